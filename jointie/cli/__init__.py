@@ -1,0 +1,50 @@
+"""The command line. Each command's file imports what it needs when it runs, so `--help` is quick."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+
+import typer
+
+from mln.errors import InputError
+
+COMMANDS = (
+    "run", "decode", "learn", "explain", "mln", "export", "train", "predict", "score", "compare",
+    "data", "cache", "solvers", "bench",
+)  # fmt: skip
+
+
+def application(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
+    """A command's module has ``command``, a function or a group, and may have ``SETTINGS``."""
+    app = typer.Typer(
+        help="Joint inference for information extraction.",
+        callback=lambda: None,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+    for name in names:
+        module = importlib.import_module(f"jointie.cli.{name}")
+        if isinstance(module.command, typer.Typer):
+            app.add_typer(module.command, name=name)
+        else:
+            app.command(name, context_settings=getattr(module, "SETTINGS", None))(module.command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    named = tuple(name for name in arguments[:1] if name in COMMANDS)
+    try:
+        application(named or COMMANDS)(arguments, prog_name="jointie")
+    except InputError as error:
+        sys.exit(_fail(error, 2))
+    except OSError as error:
+        sys.exit(_fail(error, 1))
+
+
+def _fail(error: Exception, code: int) -> int:
+    print(f"error: {error}", file=sys.stderr)
+    return code

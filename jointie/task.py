@@ -1,0 +1,168 @@
+"""What a task gives the runner and the commands.
+
+    documents -> scorer -> scores -> system -> instances -> true atoms -> documents -> counts
+
+A prediction is a document like any other, with predicted labels in place of gold ones.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TextIO, TypeVar
+
+from pydantic import BaseModel
+
+from mln.instance import Atoms, Instance
+
+
+class Document(Protocol):
+    """The unit of inference: a sentence, a story, a dialogue."""
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def group(self) -> str:
+        """Documents of one group, such as an article's sentences, split and resample together."""
+
+    def unlabelled(self) -> Self:
+        """A copy without any gold annotation, which is all that scorers and systems get to see."""
+
+
+D = TypeVar("D", bound=Document)
+
+Scores = dict[str, Any]
+"""What a scorer says about one document. It is cached as JSON, and only its task reads it."""
+
+Settings = Mapping[str, Any]
+
+
+class Counts(NamedTuple):
+    """Precision is ``correct / predicted`` and recall is ``found / gold``."""
+
+    correct: float
+    predicted: float
+    found: float
+    gold: float
+
+
+@dataclass(frozen=True)
+class Split(Generic[D]):
+    """``train`` fits the scorer, ``dev`` makes every choice, and ``test`` is only scored."""
+
+    train: Sequence[D]
+    dev: Sequence[D]
+    test: Sequence[D]
+    fold: int | None = None  # from 1
+
+
+class Scorer(ABC, Generic[D]):
+    """A local model. Import heavy libraries inside the methods, so that manifests check quickly."""
+
+    version: ClassVar[int] = 1  # raise it when the same settings start to give other scores
+    Settings: ClassVar[type[BaseModel]]  # what a manifest may set; `Path` fields are hashed
+
+    @classmethod
+    @abstractmethod
+    def train(cls, settings: Any, train: Sequence[D], dev: Sequence[D], seed: int) -> Self: ...
+
+    @abstractmethod
+    def score(self, documents: Sequence[D]) -> list[Scores]: ...
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write JSON, NPZ or safetensors files into an existing folder."""
+
+    @classmethod
+    @abstractmethod
+    def load(cls, folder: Path) -> Self: ...
+
+
+@dataclass(frozen=True)
+class System:
+    """A rule file and a way of turning scores into weights. Any solver can run it.
+
+    ``grid`` lists the values to try for each setting, the default first; development data picks
+    among them. With ``learn``, development data also fits the rules' weights and scales.
+    """
+
+    rules: Path
+    instance: Callable[[Scores, Settings], Instance]
+    grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    learn: bool = False
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """A decoder that uses neither rules nor a solver."""
+
+    decide: Callable[[Scores, Settings], Atoms]
+    grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Highlight:
+    start: int
+    end: int
+    label: str
+    confidence: float | None = None
+
+
+@dataclass(frozen=True)
+class Markup:
+    """A document as a reader sees it. Offsets count characters; links join highlights by index."""
+
+    text: str
+    highlights: Sequence[Highlight]
+    links: Sequence[tuple[str, int, int]]
+
+
+class Task(ABC, Generic[D]):
+    """Registered under the entry point group ``jointie.tasks``."""
+
+    name: str
+    version: int = 1  # raise it when reading, decoding or counting changes a result
+    scorers: Mapping[str, type[Scorer[D]]]  # the first is the default
+    systems: Mapping[str, System | Baseline]
+    baselines: Sequence[str] = ("pipeline",)  # every other system is tested against these
+    reference: str = "ilp"  # the system whose hard rules `violations` counts
+    headline: Sequence[str]  # the metrics that tables show
+    objective: Sequence[str]  # tuning maximises the mean of these metrics
+
+    @abstractmethod
+    def splits(self, corpus: Path, options: Settings) -> list[Split[D]]:
+        """Read a corpus, a folder or a file, and divide it. ``options`` come from the manifest."""
+
+    @abstractmethod
+    def read(self, path: Path) -> list[D]:
+        """The documents of one file of gold labels or predictions."""
+
+    @abstractmethod
+    def write(self, documents: Sequence[D], file: TextIO, like: Path | None = None) -> None:
+        """Write what `read` reads back, in the format of the file ``like`` if there is one."""
+
+    @abstractmethod
+    def segment(self, text: str) -> list[tuple[int, D]]:
+        """Split raw text into documents, each with its character offset."""
+
+    @abstractmethod
+    def gold(self, document: D, scores: Scores) -> Atoms:
+        """The labels as atoms over the scorer's candidates, for learning."""
+
+    @abstractmethod
+    def label(self, document: D, scores: Scores, true: Atoms) -> D:
+        """The unlabelled document with the labels that the true atoms stand for."""
+
+    @abstractmethod
+    def count(self, gold: D, predicted: D) -> dict[str, Counts]:
+        """Counts by metric, named without the ending: ``pair`` gives ``pair.f1``."""
+
+    @abstractmethod
+    def markup(self, document: D) -> Markup: ...
+
+    def subsets(self, gold: D) -> Sequence[str]:
+        """The named subsets that the document belongs to; each is also scored by itself."""
+        return ()

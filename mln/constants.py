@@ -1,0 +1,54 @@
+"""Constants as small integers, so that grounding works on arrays."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from solvers.problem import Floats
+
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+
+
+def text_of(constant: Any) -> str:
+    """The text that identifies a constant: ``1``, ``1.0`` and ``"1"`` all give ``"1"``."""
+    if isinstance(constant, str):
+        return constant
+    if isinstance(constant, bool) or not isinstance(constant, Real) or not math.isfinite(constant):
+        raise ValueError(f"expected a string or a finite number, found {constant!r}")
+    whole = int(constant)  # type: ignore[call-overload]
+    return str(whole) if whole == constant else repr(float(constant))
+
+
+def number_of(text: str) -> float:
+    """The number that a constant spells; NaN if it spells none."""
+    return float(text) if NUMBER.fullmatch(text) else math.nan
+
+
+class Constants(dict[Any, int]):
+    """Maps any spelling of a constant to its id, giving new constants the next one."""
+
+    def __init__(self, texts: Iterable[str] = ()) -> None:
+        self.texts = list(texts)
+        self._numbers: Floats = np.empty(0)
+        super().__init__(zip(self.texts, range(len(self.texts)), strict=True))
+
+    def __missing__(self, constant: Any) -> int:
+        if isinstance(constant, str):
+            self.texts.append(constant)
+            self[constant] = len(self.texts) - 1
+        else:
+            self[constant] = self[text_of(constant)]
+        return self[constant]
+
+    @property
+    def numbers(self) -> Floats:
+        """`number_of` by id."""
+        if unread := self.texts[len(self._numbers) :]:
+            self._numbers = np.concatenate((self._numbers, list(map(number_of, unread))))
+        return self._numbers

@@ -1,0 +1,52 @@
+"""The one error that bad input raises."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Place:
+    """A position in a user's file. Lines and columns count from 1."""
+
+    file: str
+    line: int | None = None
+    column: int | None = None
+    text: str | None = None  # the line itself, shown above a caret
+
+    def __str__(self) -> str:
+        return ":".join(str(part) for part in (self.file, self.line, self.column) if part)
+
+
+class InputError(ValueError):
+    """A mistake in what the user gave us. The command line prints it and exits with code 2."""
+
+    def __init__(self, message: str, place: Place | None = None) -> None:
+        super().__init__(message, place)
+        self.message = message
+        self.place = place
+
+    def __str__(self) -> str:
+        place = self.place
+        if place is None:
+            return self.message
+        if place.text is None or place.column is None:
+            return f"{place}: {self.message}"
+        start = max(0, place.column - 80)
+        shown = place.text[start : place.column + 80].replace("\t", " ").rstrip()
+        return f"{place}: {self.message}\n    {shown}\n    {' ' * (place.column - 1 - start)}^"
+
+
+def unknown(kind: str, name: str, choices: Iterable[str], place: Place | None = None) -> InputError:
+    """The error for a name that is not among the choices, with the nearest one or all of them."""
+    known = sorted(choices)
+    by_lower_case = {choice.lower(): choice for choice in known}
+    if near := difflib.get_close_matches(name.lower(), by_lower_case, n=1):
+        hint = f"did you mean '{by_lower_case[near[0]]}'?"
+    elif known:
+        hint = f"expected one of {', '.join(known[:20])}{', ...' if len(known) > 20 else ''}"
+    else:
+        hint = "there is none"
+    return InputError(f"unknown {kind} '{name}'; {hint}", place)

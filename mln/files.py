@@ -1,0 +1,92 @@
+"""Every text file is read and written here, so all of them follow the same conventions."""
+
+from __future__ import annotations
+
+import gzip
+import json
+import os
+import sys
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from mln.errors import InputError, Place
+
+MAX_LINE_LENGTH = 64_000_000  # characters; a whole corpus is often one line of JSON
+
+
+def read_lines(path: str | Path) -> Iterator[tuple[Place, str]]:
+    """Each line of a UTF-8 file, without its ending. ``.gz`` is unpacked and ``-`` is stdin."""
+    name = str(path)
+    for number, line in enumerate(_lines(name), 1):
+        yield Place(name, number), line.rstrip("\n")
+
+
+def read_text(path: str | Path) -> str:
+    return "".join(_lines(str(path)))
+
+
+def parse_json(text: str, place: Place) -> Any:
+    """The JSON value in the text, which starts at the given place."""
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        line = (place.line or 1) + error.lineno - 1
+        at = Place(place.file, line, error.colno, text.split("\n")[error.lineno - 1])
+        raise InputError(f"not valid JSON: {error.msg}", at) from None
+    except (RecursionError, ValueError):
+        raise InputError("JSON nested too deeply, or a number too long", place) from None
+
+
+def read_json(path: str | Path) -> Any:
+    return parse_json(read_text(path), Place(str(path)))
+
+
+def _lines(name: str) -> Iterator[str]:
+    opener: Any = gzip.open if name.endswith(".gz") else open
+    source = os.dup(sys.stdin.fileno()) if name == "-" else name
+    try:
+        # Bad bytes are kept as surrogates so that the message can name their line.
+        with opener(source, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH + 1), ""), 1):
+                if len(line) > MAX_LINE_LENGTH:
+                    message = f"the line is longer than {MAX_LINE_LENGTH:,} characters"
+                    raise InputError(message, Place(name, number))
+                if not line.isascii():
+                    line.encode()
+                yield line
+    except UnicodeEncodeError:
+        raise InputError("expected UTF-8; save the file as UTF-8", Place(name, number)) from None
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot read the file: {reason}", Place(name)) from None
+
+
+@contextmanager
+def replacing(path: str | Path) -> Iterator[Path]:
+    """A scratch path that takes the place of ``path`` only if the block succeeds."""
+    target = Path(path).resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.with_name(f".partial-{uuid.uuid4().hex[:8]}-{target.name}")
+    try:
+        yield scratch
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: str | Path | None) -> Iterator[TextIO]:
+    """A UTF-8 file that appears whole or not at all. ``.gz`` is packed; no path means stdout."""
+    if path is None or str(path) == "-":
+        yield sys.stdout
+    elif Path(path).is_char_device() or Path(path).is_fifo():  # such as /dev/null: not replaceable
+        with Path(path).open("w", encoding="utf-8") as file:
+            yield file
+    else:
+        opener: Any = gzip.open if str(path).endswith(".gz") else open
+        with replacing(path) as scratch, opener(scratch, "wt", encoding="utf-8", newline="") as file:
+            yield file

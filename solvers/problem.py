@@ -1,0 +1,105 @@
+"""What every solver is asked, and what it answers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bools = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int32]
+Offsets = NDArray[np.int64]
+
+
+@dataclass(frozen=True, eq=False)
+class Constraints:
+    """Rows of the form ``low <= number of true literals <= high``, in flat read-only arrays.
+
+    Literal ``2 * v`` is variable ``v`` and ``2 * v + 1`` is its negation. A literal counts as often
+    as it is listed. A clause is a row whose ``low`` is 1 and whose ``high`` is its length.
+
+    This is the part of a problem that new weights leave alone, so it owns what solvers derive from
+    it, such as the components.
+    """
+
+    variables: int
+    starts: Offsets  # row r is literals[starts[r] : starts[r + 1]]
+    literals: Ints
+    low: Ints
+    high: Ints
+
+    def __len__(self) -> int:
+        return len(self.low)
+
+    def holds(self, values: Bools) -> Bools:
+        """Which rows the assignment satisfies."""
+        true = values[self.literals >> 1] != (self.literals & 1).astype(bool)
+        counts = np.diff(np.concatenate(([0], np.cumsum(true)))[self.starts])
+        return (self.low <= counts) & (counts <= self.high)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Maximise the scores of the true variables less the cost of the violated rows.
+
+    A row of weight ``inf`` is hard. One of weight ``w > 0`` costs ``w`` when it fails, and one of
+    weight ``w < 0`` costs ``-w`` when it holds. Unrelated problems may share one ``Problem``.
+    """
+
+    constraints: Constraints
+    scores: Floats  # one per variable
+    weights: Floats  # one per row
+
+    def violated(self, values: Bools) -> Bools:
+        """Which rows cost something under the assignment."""
+        return np.where(self.constraints.holds(values), self.weights < 0, self.weights > 0)
+
+    def objective(self, values: Bools) -> float:
+        """The assignment's value; ``-inf`` if it breaks a hard row."""
+        return float(self.scores[values].sum() - np.abs(self.weights[self.violated(values)]).sum())
+
+
+class Status(IntEnum):
+    """Ordered so that the status of several components is the largest of theirs."""
+
+    OPTIMAL = 0
+    FEASIBLE = 1
+    UNKNOWN = 2
+    INFEASIBLE = 3
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """An assignment, with what is known about each connected component of the problem."""
+
+    values: Bools  # per variable
+    component: Ints  # per variable
+    statuses: NDArray[np.int8]  # per component
+    objectives: Floats  # per component; -inf without a feasible assignment
+    bounds: Floats  # per component, upper; inf where none is known
+    notes: dict[int, str]  # why a component was left unsolved
+
+    @property
+    def status(self) -> Status:
+        return Status(int(self.statuses.max(initial=0)))
+
+    @property
+    def objective(self) -> float:
+        return float(self.objectives.sum())
+
+    @property
+    def bound(self) -> float:
+        return float(self.bounds.sum())
+
+
+@dataclass(frozen=True)
+class Options:
+    time_limit: float | None = None  # seconds, for the whole problem
+    seed: int = 0
+    threads: int = 1
