@@ -33,7 +33,7 @@ def digest(value: Any) -> str:
 
 def _plain(value: Any) -> Any:
     if is_dataclass(value):
-        return {part.name: getattr(value, part.name) for part in fields(value)}
+        return {part.name: getattr(value, part.name) for part in fields(value) if part.compare}
     if isinstance(value, BaseModel | Mapping):
         return dict(value)
     if isinstance(value, set | frozenset):

@@ -39,6 +39,9 @@ Scores = dict[str, Any]
 
 Settings = Mapping[str, Any]
 
+Probability = Callable[[str, Sequence[Any]], float | None]
+"""An atom's probability under the rules, by predicate and constants; None if it is not known."""
+
 
 class Counts(NamedTuple):
     """Precision is ``correct / predicted`` and recall is ``found / gold``."""
@@ -86,13 +89,15 @@ class System:
     """A rule file and a way of turning scores into weights. Any solver can run it.
 
     ``grid`` lists the values to try for each setting, the default first; development data picks
-    among them. With ``learn``, development data also fits the rules' weights and scales.
+    among them. A setting named ``weight.LABEL`` or ``scale.Predicate`` changes the rules. With
+    ``learn``, development data first fits the rules' weights and scales, at the default settings.
     """
 
     rules: Path
     instance: Callable[[Scores, Settings], Instance]
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     learn: bool = False
+    learning: Settings = field(default_factory=dict)  # options for `mln.learning.learn`
 
 
 @dataclass(frozen=True)
@@ -131,6 +136,9 @@ class Task(ABC, Generic[D]):
     reference: str = "ilp"  # the system whose hard rules `violations` counts
     headline: Sequence[str]  # the metrics that tables show
     objective: Sequence[str]  # tuning maximises the mean of these metrics
+    default_system: str | None = None  # what `jointie train` fits, if not the reference
+    sample: Path | None = None  # a small corpus that ships with the task
+    sample_note: str = "sample"  # how it was made, for titles: "synthetic", "model-labelled"
 
     @abstractmethod
     def splits(self, corpus: Path, options: Settings) -> list[Split[D]]:
@@ -166,3 +174,13 @@ class Task(ABC, Generic[D]):
     def subsets(self, gold: D) -> Sequence[str]:
         """The named subsets that the document belongs to; each is also scored by itself."""
         return ()
+
+    def diagnose(self, gold: Sequence[D], scores: Sequence[Scores]) -> list[dict[str, Counts]]:
+        """Counts about the scorer itself, such as candidate recall, for one fold's documents."""
+        return [{} for _ in gold]
+
+    def confident(
+        self, document: D, scores: Scores, true: Atoms, probability: Probability
+    ) -> Markup:
+        """The markup of a prediction, with a confidence on each highlight."""
+        return self.markup(self.label(document, scores, true))
