@@ -1,0 +1,62 @@
+"""The decorator for compiled functions."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, keep the result on disk, and run without the interpreter lock."""
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    if isinstance(compiled, Dispatcher):  # it is not under NUMBA_DISABLE_JIT
+        compiled._cache = _Cache(function)
+    return compiled
+
+
+def step(function: Function) -> Function:
+    """A part of a kernel that only kernels call and that makes no array.
+
+    It counts no references, which would otherwise cost more than a small function's work.
+    """
+    return numba.njit(
+        error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False
+    )(function)
+
+
+class _Cache(FunctionCache):
+    announced = False
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # Numba watches the function's own file, but code that it imports is compiled into it too.
+        imported = sorted(_sources(function, set()))
+        self._cache_file._source_stamp = [Path(name).stat().st_mtime for name in imported]
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba would first import all that it needs to compile, which takes half a second.
+        rtsys.initialize(target_context)
+        loaded = self._load_overload(sig, target_context)
+        if loaded is None and not _Cache.announced:
+            _Cache.announced = True
+            print("Compiling jointie's kernels; later runs reuse them.", file=sys.stderr)
+        return loaded
+
+
+def _sources(function: Any, found: set[str]) -> set[str]:
+    """The function's file, and those of the compiled functions that its module imports."""
+    if function.__code__.co_filename not in found:
+        found.add(function.__code__.co_filename)
+        for value in function.__globals__.values():
+            if isinstance(value, Dispatcher):
+                _sources(value.py_func, found)
+    return found
