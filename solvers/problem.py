@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from solvers.components import Components
 
 Bools = NDArray[np.bool_]
 Floats = NDArray[np.float64]
@@ -31,8 +37,25 @@ class Constraints:
     low: Ints
     high: Ints
 
+    @classmethod
+    def from_rows(cls, variables: int, rows: Sequence[tuple[Sequence[int], int, int]]) -> Self:
+        """From ``(literals, low, high)`` for each row."""
+        return cls(
+            variables,
+            np.cumsum([0, *(len(row[0]) for row in rows)], dtype=np.int64),
+            np.array([literal for row in rows for literal in row[0]], np.int32),
+            np.array([row[1] for row in rows], np.int32),
+            np.array([row[2] for row in rows], np.int32),
+        )
+
     def __len__(self) -> int:
         return len(self.low)
+
+    @cached_property
+    def components(self) -> Components:
+        from solvers.components import find  # compiled, so slow to import
+
+        return find(self)
 
     def holds(self, values: Bools) -> Bools:
         """Which rows the assignment satisfies."""

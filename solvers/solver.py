@@ -1,0 +1,139 @@
+"""What a solver is."""
+
+from __future__ import annotations
+
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from solvers.components import objectives, split
+from solvers.problem import Bools, Options, Problem, Solution, Status
+
+DEFAULTS = Options()
+
+
+class SolverUnavailable(RuntimeError):
+    """The solver cannot run here. The message says what to install or set."""
+
+
+class Solver(ABC):
+    """Made without arguments; the constructor raises `SolverUnavailable` if it cannot run."""
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def solve(self, problem: Problem, options: Options = DEFAULTS) -> Solution:
+        """The best assignment that it finds, with a status for each component."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a solver learnt about one component."""
+
+    values: Bools | None = None  # per variable of the component; any beyond those are ignored
+    proven: bool = False  # that the values are optimal or, without values, that none are feasible
+    bound: float = math.inf
+    note: str | None = None
+
+
+class ComponentSolver(Solver):
+    """A solver that is given one component at a time, each with a share of the time limit."""
+
+    @abstractmethod
+    def solve_component(self, problem: Problem, component: int, options: Options) -> Outcome:
+        """See `solvers.components.extract` and `solvers.lowering.lower` for the component."""
+
+    def solve(self, problem: Problem, options: Options = DEFAULTS) -> Solution:
+        clock = Clock(options.time_limit)
+        solution = solution_of(problem, problem.scores > 0)
+        return self.improve(problem, solution, replace(options, time_limit=clock.left))
+
+    def improve(self, problem: Problem, solution: Solution, options: Options) -> Solution:
+        """Work on the components that the solution leaves open, and keep the better of each."""
+        clock = Clock(options.time_limit)
+        parts = split(problem.constraints)
+        waiting = sorted(unsettled(solution).tolist(), key=parts.sizes.__getitem__)
+        given: dict[int, float] = {}
+        while waiting and not clock.expired:
+            outcomes, size_left = {}, parts.sizes[waiting].sum()
+            for component in waiting:
+                share = clock.left and clock.left * parts.sizes[component] / size_left
+                size_left -= parts.sizes[component]
+                # A second try starts afresh, so it is worth making only with much more time.
+                if share is None or share > 2 * given.get(component, 0):
+                    given[component] = share or math.inf
+                    limited = replace(options, time_limit=share)
+                    outcomes[component] = self.solve_component(problem, component, limited)
+            solution = updated(problem, solution, outcomes.items())
+            waiting = [c for c, found in outcomes.items() if not (found.proven or found.note)]
+            if options.time_limit is None:
+                break
+        return solution
+
+
+class Clock:
+    """Counts down a time limit, which may be None."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self._end = None if seconds is None else time.monotonic() + seconds
+
+    @property
+    def left(self) -> float | None:
+        return None if self._end is None else max(0.0, self._end - time.monotonic())
+
+    @property
+    def expired(self) -> bool:
+        return self.left == 0
+
+
+def unsettled(solution: Solution) -> np.ndarray:
+    """The components that are neither proven optimal nor proven infeasible."""
+    statuses = solution.statuses
+    return np.flatnonzero((statuses == Status.FEASIBLE) | (statuses == Status.UNKNOWN))
+
+
+def solution_of(problem: Problem, values: Bools) -> Solution:
+    """Wrap an answer that comes with no proof.
+
+    The bound is the sum of the positive scores, so a component that reaches it is optimal.
+    """
+    parts = split(problem.constraints)
+    reached = objectives(problem, values)
+    bounds = np.bincount(parts.of_variable, np.maximum(problem.scores, 0), parts.number)
+    statuses = np.where(reached == -np.inf, Status.UNKNOWN, Status.FEASIBLE).astype(np.int8)
+    statuses[reached >= bounds] = Status.OPTIMAL
+    return Solution(values, parts.of_variable, statuses, reached, bounds.astype(float), {})
+
+
+def updated(
+    problem: Problem, solution: Solution, outcomes: Iterable[tuple[int, Outcome]]
+) -> Solution:
+    """The solution with what was learnt since. Objectives are recomputed, never taken on trust."""
+    parts = split(problem.constraints)
+    values, statuses, bounds = solution.values.copy(), solution.statuses.copy(), solution.bounds
+    bounds, notes, outcomes = bounds.copy(), dict(solution.notes), list(outcomes)
+    for component, outcome in outcomes:
+        if outcome.values is not None:
+            variables = parts.variables_of(component)
+            values[variables] = outcome.values[: len(variables)]
+    reached = objectives(problem, values)
+    worse = (reached < solution.objectives)[parts.of_variable]
+    values[worse] = solution.values[worse]
+    best = np.maximum(reached, solution.objectives)
+
+    for component, outcome in outcomes:
+        notes.pop(component, None)
+        bounds[component] = max(best[component], min(bounds[component], outcome.bound))
+        statuses[component] = Status.FEASIBLE if best[component] > -np.inf else Status.UNKNOWN
+        if outcome.note:
+            notes[component] = outcome.note
+        elif outcome.proven and reached[component] > -np.inf and outcome.values is not None:
+            statuses[component], bounds[component] = Status.OPTIMAL, best[component]
+        elif outcome.proven and best[component] == -np.inf and outcome.values is None:
+            statuses[component], bounds[component] = Status.INFEASIBLE, -np.inf
+    return Solution(values, parts.of_variable, statuses, best, bounds, notes)
