@@ -14,6 +14,7 @@ from mln.errors import Place
 class Variable:
     name: str
     per_constant: bool = False  # written `+x`: the rule has one weight for each value
+    place: Place | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

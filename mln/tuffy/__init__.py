@@ -1,0 +1,1 @@
+"""Tuffy's files, in both directions, and Tuffy itself as a solver."""

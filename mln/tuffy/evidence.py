@@ -1,0 +1,119 @@
+"""Evidence files: `Friend(Ada, Bo)`, `!Friend(Ada, Cy)`, `0.8 Ill(Ada)`."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from mln import tokens
+from mln.errors import InputError
+from mln.files import read_text
+from mln.instance import Evidence
+from mln.printer import atom_text
+from mln.syntax import Predicate, Program, is_numeric
+from mln.tuffy.atoms import BARE, GAP, Scanner, constant_text
+
+Row = tuple[str, ...]
+Beliefs = dict[str, dict[Row, float]]  # the probability of each atom, by predicate
+
+_CONSTANT = f"{BARE}|{tokens.STRING}"
+_FACT = re.compile(
+    rf"{GAP}(?:({tokens.NUMBER}|)\s*+(!?)\s*+({tokens.NAME})\s*+"  # prior, sign, predicate
+    rf'\(((?:[^()"/]++|{tokens.STRING})++)\)'  # arguments
+    r"|([\s\S]*+))"  # or else all that is left
+)
+_SEPARATORS = str.maketrans(",)", "  ")
+
+
+def read_evidence(paths: str | Path | Iterable[str | Path], program: Program) -> Evidence:
+    """The world that the files describe together."""
+    listed = [paths] if isinstance(paths, str | Path) else paths
+    return _evidence(((read_text(path), str(path)) for path in listed), program)
+
+
+def parse_evidence(text: str, program: Program, name: str = "<evidence>") -> Evidence:
+    return _evidence([(text, name)], program)
+
+
+def _evidence(files: Iterable[tuple[str, str]], program: Program) -> Evidence:
+    beliefs: Beliefs = defaultdict(dict)
+    for text, name in files:
+        try:
+            _read_in_bulk(text, program, beliefs)
+        except (ValueError, KeyError):  # whatever bulk reading has added, this adds again
+            _read_by_token(Scanner(text, name), program, beliefs)
+    evidence = Evidence()
+    for name, known in beliefs.items():
+        if true := [row for row, p in known.items() if p == 1]:
+            evidence.true[name] = true
+        if false := [row for row, p in known.items() if p == 0]:
+            evidence.false[name] = false
+        if soft := [(*row, math.log(p / (1 - p))) for row, p in known.items() if 0 < p < 1]:
+            evidence.scores[name] = soft
+    return evidence
+
+
+def _read_in_bulk(text: str, program: Program, beliefs: Beliefs) -> None:
+    """A column at a time, which is ten times faster. Gives up on anything unusual."""
+    groups: dict[str, list[tuple[str, ...]]] = defaultdict(list)
+    for fact in _FACT.findall(text):
+        groups[fact[2]].append(fact)
+    if any(fact[4] for fact in groups.pop("", ())):
+        raise ValueError("not an atom")
+    for name, facts in groups.items():
+        priors, signs, _, arguments, _ = zip(*facts, strict=True)
+        rows = _rows(program.predicates[name], arguments)
+        stated = list(zip(priors, signs, strict=True))
+        probability = {spelling: _probability(*spelling) for spelling in set(stated)}
+        probabilities = list(map(probability.__getitem__, stated))
+        if list(map(beliefs[name].setdefault, rows, probabilities)) != probabilities:
+            raise ValueError("an atom has two values")
+
+
+def _rows(predicate: Predicate, arguments: tuple[str, ...]) -> Iterator[Row]:
+    arity, joined = len(predicate.types), ")".join(arguments) + ")"
+    cell = rf"\s*+(?:{_CONSTANT})\s*+"
+    if not re.fullmatch(rf"(?:(?:{cell},){{{arity - 1}}}{cell}\))*+", joined):
+        raise ValueError("not a list of constants")
+    quoted = '"' in joined
+    cells = re.findall(_CONSTANT, joined) if quoted else joined.translate(_SEPARATORS).split()
+    columns: list[Any] = [cells[at::arity] for at in range(arity)]
+    for at, numeric in enumerate(map(is_numeric, predicate.types)):
+        if quoted or numeric:
+            texts = {spelling: constant_text(spelling, numeric) for spelling in set(columns[at])}
+            columns[at] = map(texts.__getitem__, columns[at])
+    return zip(*columns, strict=True)
+
+
+def _read_by_token(scanner: Scanner, program: Program, beliefs: Beliefs) -> None:
+    while not scanner.at_end():
+        prior, sign = scanner.take(tokens.NUMBER), scanner.take("!")
+        name = scanner.expect(tokens.NAME, "an atom such as Friend(Ada, Bo)")
+        scanner.expect(r"\(", "'('")
+        arguments = scanner.arguments()
+        predicate = scanner.predicate(program, name, arguments)
+        row = tuple(map(scanner.constant, arguments, map(is_numeric, predicate.types)))
+        try:
+            probability = _probability(prior.spelling if prior else "", "!" if sign else "")
+            earlier = beliefs[predicate.name].setdefault(row, probability)
+            if not math.isclose(earlier, probability):
+                atom = atom_text(predicate.name, row)
+                both = " and as ".join(_belief_text(p) for p in (earlier, probability))
+                raise InputError(f"{atom} is given both as {both}")
+        except InputError as error:
+            raise InputError(error.message, scanner.place((prior or name).position)) from None
+
+
+def _probability(prior: str, sign: str) -> float:
+    probability = float(prior or 1)
+    if not 0 <= probability <= 1:
+        raise InputError(f"a probability lies between 0 and 1, found {prior}")
+    return 1 - probability if sign else probability
+
+
+def _belief_text(probability: float) -> str:
+    return {0.0: "false", 1.0: "true"}.get(probability, f"{probability:g}")
