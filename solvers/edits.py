@@ -1,0 +1,55 @@
+"""Problems made from other problems."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from solvers.problem import Bools, Constraints, Ints, Problem
+
+
+def only_rows(problem: Problem, rows: Ints) -> Problem:
+    """The same variables under just these rows."""
+    whole = problem.constraints
+    lengths = whole.starts[rows + 1] - whole.starts[rows]
+    starts = np.concatenate(([0], np.cumsum(lengths)))
+    at = np.repeat(whole.starts[rows] - starts[:-1], lengths) + np.arange(starts[-1])
+    kept = Constraints(
+        whole.variables, starts, whole.literals[at], whole.low[rows], whole.high[rows]
+    )
+    return Problem(kept, problem.scores, problem.weights[rows])
+
+
+def with_clauses(problem: Problem, literals: Ints, lengths: Ints) -> Problem:
+    """With more hard clauses after its own rows, given end to end."""
+    rows = problem.constraints
+    more = Constraints(
+        rows.variables,
+        np.concatenate((rows.starts, rows.starts[-1] + np.cumsum(lengths, dtype=np.int64))),
+        np.concatenate((rows.literals, literals)).astype(np.int32),
+        np.concatenate((rows.low, np.ones_like(lengths))).astype(np.int32),
+        np.concatenate((rows.high, lengths)).astype(np.int32),
+    )
+    return Problem(more, problem.scores, np.append(problem.weights, np.full(len(lengths), np.inf)))
+
+
+def clamped(problem: Problem, variables: Ints, values: Bools) -> Problem:
+    """With these variables held to these values. Components keep their numbers."""
+    literals = (2 * variables + ~values).astype(np.int32)
+    return with_clauses(problem, literals, np.ones(len(literals), np.int32))
+
+
+def side_by_side(problems: Sequence[Problem]) -> Problem:
+    """Unrelated problems as one, with their variables and rows in order."""
+    parts = [problem.constraints for problem in problems]
+    shifts = np.cumsum([0, *(part.variables for part in parts)]).tolist()
+    rows = Constraints(
+        shifts[-1],
+        np.concatenate([[0], *(np.diff(part.starts) for part in parts)]).cumsum(),
+        np.concatenate([part.literals + 2 * at for part, at in zip(parts, shifts, strict=False)]),
+        np.concatenate([part.low for part in parts]),
+        np.concatenate([part.high for part in parts]),
+    )
+    scores = np.concatenate([problem.scores for problem in problems])
+    return Problem(rows, scores, np.concatenate([problem.weights for problem in problems]))

@@ -1,0 +1,49 @@
+"""A problem as a log-linear model over events: a variable is true, or a row fails.
+
+Event ``v`` is variable ``v`` and event ``variables + r`` is the failure of row ``r``. A world's
+objective is the sum of the potentials of its events, plus a constant for the negative weights.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from solvers.kernels import step
+from solvers.problem import Constraints, Floats, Ints, Offsets, Problem
+
+
+class Occurrences(NamedTuple):
+    starts: Offsets  # variable v has entries[starts[v] : starts[v + 1]]
+    entries: Ints  # twice the row, plus one where the variable is negated
+
+
+def potentials(problem: Problem) -> Floats:
+    return np.concatenate((problem.scores, -problem.weights))
+
+
+def occurrences(constraints: Constraints) -> Occurrences:
+    variables = constraints.literals >> 1
+    rows = np.repeat(np.arange(len(constraints)), np.diff(constraints.starts))
+    entries = (2 * rows + (constraints.literals & 1))[np.argsort(variables, kind="stable")]
+    counts = np.bincount(variables, minlength=constraints.variables)
+    return Occurrences(np.concatenate(([0], np.cumsum(counts))), entries.astype(np.int32))
+
+
+@step
+def either(first: float, second: float) -> tuple[float, float]:
+    """The log of the sum of two exponentials, and the second one's share of that sum."""
+    if second == -math.inf:
+        return first, 0.0
+    ratio = math.exp(-abs(first - second))
+    return max(first, second) + math.log(1 + ratio), (ratio if first > second else 1) / (1 + ratio)
+
+
+@step
+def scramble(number: np.uint64) -> np.uint64:
+    """The output function of SplitMix64: a hash and, applied to a counter, a random generator."""
+    number = (number ^ (number >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    number = (number ^ (number >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return number ^ (number >> np.uint64(31))
