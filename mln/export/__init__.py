@@ -1,0 +1,1 @@
+"""Grounded instances as files for other programs."""

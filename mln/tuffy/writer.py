@@ -1,0 +1,125 @@
+"""Program, evidence and query files that mean to real Tuffy what a network means to us.
+
+Every predicate gains a first column for the instance. Scores become weight tables, which also
+scope the open predicates. A rule that Tuffy would misread is written as tables of its groundings.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from mln.constants import text_of
+from mln.instance import Atoms
+from mln.network import HELPER, KEY, Network
+from mln.printer import rule_text
+from mln.syntax import (
+    And,
+    Atom,
+    Call,
+    Condition,
+    Implies,
+    Predicate,
+    Program,
+    Rule,
+    Variable,
+    atoms_in,
+    is_numeric,
+)
+from mln.tuffy.dialect import INSTANCE, Names, Table, decimal, lifted, safe_constant
+from mln.tuffy.tables import Files, TableAtom
+from solvers.problem import Problem
+
+
+def problem_files(problem: Problem) -> Files:
+    """For a problem that comes without its rules."""
+    files = Files(problem, lambda row: f"row {row}")
+    table = files.declare("X", ("variable",), closed=False)
+    files.queried.append(table)
+    files.atoms += (
+        TableAtom(table, "I0", (f"V{v}",)) for v in range(problem.constraints.variables)
+    )
+    files.tabulate("Clause", ((row, "I0") for row in range(len(problem.constraints))))
+    return files
+
+
+def network_files(network: Network) -> Files:
+    program, files = network.program, Files(network.problem, network.describe)
+    real = np.flatnonzero(network.predicate != HELPER).astype(np.int32)
+    atoms = network.atoms(real)
+    uncertain = {*program.open_predicates, *(atom.predicate for atom in atoms)}
+    tables = _declare(files, program, uncertain)
+    files.queried += (table for name, table in tables.items() if name in uncertain)
+    instances = [f"I{number}" for number in network.instance.tolist()]
+    for (name, constants), instance in zip(atoms, instances, strict=False):
+        files.atoms.append(TableAtom(tables[name], instance, _cells(tables[name], constants)))
+    files.helpers(instances[len(atoms) :])
+
+    rows: dict[int, list[tuple[int, str]]] = defaultdict(list)
+    for row, (rule, at) in enumerate(zip(network.rule, network.row_instance, strict=True)):
+        rows[int(rule)].append((row, f"I{at}"))
+    # Only the grounder knows all the facts of these, so their rules are always tabulated.
+    derived = {definition.head.predicate for definition in program.derivations}
+    derived |= {d.head.predicate for d in program.scopes if d.prior is not None}
+    keyed = [p for p in program.predicates.values() if p.labels and p.name in uncertain]
+    exclusions = [lifted(rule, tables, derived) for p in keyed for rule in _exclusions(p)]
+    used = set(uncertain)
+    if keyed:
+        files.comment(f"exactly one label for each key of {', '.join(p.name for p in keyed)}")
+        for text in filter(None, exclusions):
+            files.rule(text)
+        files.tabulate("Key", rows[KEY], upper=not all(exclusions))
+    for number, rule in enumerate(program.rules):
+        files.comment(rule_text(rule))
+        if text := lifted(rule, tables, derived):
+            files.rule(text)
+            used.update(atom.predicate for atom in atoms_in(rule.formula))
+        elif rows[number]:
+            files.tabulate(f"Rule{number + 1}", rows[number])
+        else:
+            files.rule("// has no grounding here that could cost anything")
+    if rows[HELPER]:
+        files.comment("what the helper atoms stand for")
+        files.tabulate("Definition", rows[HELPER])
+
+    for number, facts in enumerate(_facts(network)):
+        for name in (name for name in facts if name in used and name not in derived):
+            for constants in facts[name]:
+                files.fact(tables[name], f"I{number}", _cells(tables[name], constants))
+    return files
+
+
+def _declare(files: Files, program: Program, uncertain: set[str]) -> dict[str, Table]:
+    names = Names("t", taken=(INSTANCE, "helper", "grounding", "number"))
+    kinds = dict.fromkeys(kind for p in program.predicates.values() for kind in p.types)
+    renamed = {kind: names.new(kind) for kind in kinds if not is_numeric(kind)}
+    tables = {}
+    for name, predicate in program.predicates.items():
+        numeric = "number" if name in uncertain else "float_"  # Tuffy has no open numeric atoms
+        types = (renamed.get(kind, numeric) for kind in predicate.types)
+        tables[name] = files.declare(name, types, closed=name not in uncertain)
+    return tables
+
+
+def _cells(table: Table, constants: Sequence[object]) -> tuple[str, ...]:
+    return tuple(
+        decimal(float(text)) if kind == "float_" else safe_constant(text)
+        for text, kind in zip(map(text_of, constants), table.types, strict=True)
+    )
+
+
+def _facts(network: Network) -> list[Atoms]:
+    return [network.evidence.true] if network.evidence else [i.facts for i in network.instances]
+
+
+def _exclusions(predicate: Predicate) -> Iterable[Rule]:
+    """No key has two labels. Tuffy's own `!` overlooks a label that evidence gives."""
+    terms = tuple(Variable(f"a{at + 1}") for at in range(len(predicate.types)))
+    others = tuple(Variable(f"b{at + 1}") if at in predicate.labels else term
+                   for at, term in enumerate(terms))  # fmt: skip
+    both = And((Atom(predicate.name, terms), Atom(predicate.name, others)))
+    for at in predicate.labels:
+        yield Rule(Implies(both, Condition(Call("=", (terms[at], others[at])))), math.inf)
