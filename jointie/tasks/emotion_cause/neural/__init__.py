@@ -1,0 +1,1 @@
+"""The networks. Everything here imports torch, so the scorers import it only when they run."""

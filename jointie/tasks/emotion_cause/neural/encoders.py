@@ -1,0 +1,113 @@
+"""A vector for each clause of a batch, from its words or from BERT."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from jointie.tasks.emotion_cause.neural import bert
+from jointie.tasks.emotion_cause.neural.examples import Batch, Example, Reader, pool
+from jointie.tasks.emotion_cause.neural.hardware import autocast
+from jointie.tasks.emotion_cause.neural.lstm import BiLSTM
+from jointie.tasks.emotion_cause.neural.ragged import AttentionPool
+from jointie.tasks.emotion_cause.neural.vocabulary import Vocabulary
+from jointie.tasks.emotion_cause.settings import CommonSettings
+
+FEATURE_SCALE = 0.25  # with so many inputs, Adam's steps would otherwise swamp the projection
+
+
+class WordEncoder(nn.Module):
+    """A BiLSTM over words, pooled by attention."""
+
+    def __init__(self, settings: CommonSettings, vocabulary: Vocabulary) -> None:
+        super().__init__()
+        if vocabulary.table is None:
+            inputs = settings.width
+            self.embed = nn.Embedding(len(vocabulary.words), inputs)
+            nn.init.normal_(self.embed.weight, std=0.3)
+        else:
+            inputs, self.embed = vocabulary.table.shape[1], nn.Identity()
+        self.dropout = nn.Dropout(settings.input_dropout)
+        self.lstm = BiLSTM(inputs, settings.width)
+        self.pool = AttentionPool(settings.width)
+
+    def forward(self, batch: Batch) -> Tensor:
+        sizes = batch.joined("clauses")
+        words = self.dropout(self.embed(batch.joined("words")))
+        return self.pool(self.lstm(words, sizes), sizes)
+
+
+class BertEncoder(nn.Module):
+    """Pooled token states, standardised and projected. ``tuned`` is the part of BERT that trains."""
+
+    def __init__(self, settings: CommonSettings, features: int) -> None:
+        super().__init__()
+        self.pooling = settings.pooling
+        self.tuned = None
+        if settings.tuned_layers:
+            self.tuned = bert.load_model(settings.bert, settings.bert_layers).train()
+        if settings.tuned_layers not in (0, "all"):
+            self.tuned = _stack_of(self.tuned)[-int(settings.tuned_layers) :]
+        self.register_buffer("mean", torch.zeros(features))
+        self.register_buffer("deviation", torch.ones(features))
+        self.dropout = nn.Dropout(settings.input_dropout)
+        self.project = nn.Linear(features, settings.width)
+
+    @torch.no_grad()
+    def standardise(self, train: Sequence[Example]) -> None:
+        """Take each feature's mean and deviation from a sample of the training documents."""
+        sample = train[:: max(1, len(train) // 64)]
+        features = self.eval().features(Batch(sample))
+        self.mean.copy_(features.mean(0))
+        self.deviation.copy_(features.std(0, correction=0) + 1e-3)
+        self.train()
+
+    def features(self, batch: Batch) -> Tensor:
+        if self.tuned is None:
+            return batch.joined("features")
+        sizes = batch.joined("windows").tolist()
+        with autocast():
+            if isinstance(self.tuned, nn.ModuleList):
+                states = [self._top(part) for part in batch.joined("states").float().split(sizes)]
+            else:
+                ids, segments = (batch.joined(name).split(sizes) for name in ("ids", "segments"))
+                states = [bert.run(self.tuned, *part) for part in zip(ids, segments, strict=True)]
+        return pool(torch.cat(states).float(), batch.joined("clauses"), self.pooling)
+
+    def _top(self, window: Tensor) -> Tensor:
+        states = window[None]
+        for layer in self.tuned or ():
+            states = layer(states)
+        return states[0]
+
+    def forward(self, batch: Batch) -> Tensor:
+        standard = (self.features(batch) - self.mean) / self.deviation
+        return self.project(self.dropout(standard) * FEATURE_SCALE)
+
+
+def _stack_of(model: nn.Module) -> nn.ModuleList:
+    """The Transformer layers, which each architecture keeps under a name of its own."""
+    return next(part for part in model.modules() if isinstance(part, nn.ModuleList))
+
+
+class ClauseEncoder(nn.Module):
+    """Either encoder, and what the lexicon says about the clause if the settings ask for that."""
+
+    def __init__(self, reader: Reader) -> None:
+        super().__init__()
+        settings, vocabulary = reader.settings, reader.vocabulary
+        self.text = (
+            WordEncoder(settings, vocabulary)
+            if vocabulary
+            else BertEncoder(settings, reader.features)
+        )
+        self.keywords = nn.Linear(2, settings.width, False) if settings.keyword_input else None
+
+    def forward(self, batch: Batch) -> Tensor:
+        vectors = self.text(batch)
+        if self.keywords is None:
+            return vectors
+        strengths = batch.joined("keywords")
+        return vectors + self.keywords(torch.stack([strengths, strengths.sign()], 1))
