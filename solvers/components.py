@@ -27,6 +27,10 @@ class Components(NamedTuple):
     def number(self) -> int:
         return len(self.sizes)
 
+    @property
+    def all(self) -> Ints:
+        return np.arange(self.number, dtype=np.int32)
+
     def variables_of(self, component: int) -> Ints:
         return self.variables[self.variable_starts[component] : self.variable_starts[component + 1]]
 

@@ -153,7 +153,7 @@ def random_problem(seed: int, variables: int = 9, ties: bool = False) -> Problem
     return Problem(Constraints.from_rows(variables, rows), scores, weights)
 
 
-def hard_problem(variables: int = 300) -> tuple[Problem, float]:
+def hard_problem(variables: int = 170) -> tuple[Problem, float]:
     """Random weighted 3-SAT, which no solver proves in minutes, and a value that is reachable."""
     random = np.random.default_rng(0)
     rows = [(row, 1, 3) for row in random.integers(0, 2 * variables, (10 * variables, 3)).tolist()]

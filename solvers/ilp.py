@@ -23,5 +23,5 @@ class IlpSolver(ComponentSolver):
             return Outcome(proven=True)
         if len(model.low) == 0:
             return Outcome(model.gains > 0, proven=True)
-        outcome = self.solve_linear(model, replace(options, time_limit=clock.left))
+        outcome = self.solve_linear(model, clock.share(options))
         return replace(outcome, bound=outcome.bound + model.offset)

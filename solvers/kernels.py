@@ -8,16 +8,22 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
+from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Indices = NDArray[np.uint32]  # unsigned, which spares each look-up the test for a negative index
+
+_KERNEL = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_STEP = _KERNEL | {"no_cpython_wrapper": True, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk, and run without the interpreter lock."""
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    compiled = numba.njit(nogil=True, _nrt=True, forceinline=False, **_KERNEL)(function)
     if isinstance(compiled, Dispatcher):  # it is not under NUMBA_DISABLE_JIT
         compiled._cache = _Cache(function)
     return compiled
@@ -28,9 +34,12 @@ def step(function: Function) -> Function:
 
     It counts no references, which would otherwise cost more than a small function's work.
     """
-    return numba.njit(
-        error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False
-    )(function)
+    return numba.njit(forceinline=False, **_STEP)(function)
+
+
+def inlined(function: Function) -> Function:
+    """A `step` in a hot loop, where even passing its arrays would cost too much."""
+    return numba.njit(forceinline=True, **_STEP)(function)
 
 
 class _Cache(FunctionCache):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from solvers.components import Arrays, Components, arrays, split
-from solvers.kernels import kernel, step
+from solvers.kernels import Indices, inlined, kernel, step
 from solvers.problem import Floats, Ints, Offsets, Problem
 
 
@@ -31,8 +31,8 @@ class Relaxed(NamedTuple):
 
     size: Offsets  # COLUMNS and ROWS in use
     gains: Floats
-    starts: Offsets
-    columns: Ints
+    starts: Indices
+    columns: Indices
     coefficients: Ints
     low: Ints
     high: Ints  # OPEN in a one-sided row
@@ -57,7 +57,7 @@ def _lower(problem: Arrays, parts: Components, component: int) -> tuple:
     offset = relax(problem, parts, component, model)
     width, height = model.size[COLUMNS], model.size[ROWS]
     starts = np.empty(height + 1, np.int64)
-    columns = np.empty(model.starts[height] + height, np.int32)
+    columns = np.empty(int(model.starts[height]) + height, np.int32)
     coefficients, low, high = np.empty(len(columns)), np.empty(height), np.empty(height)
     starts[0] = end = 0
     for row in range(height):
@@ -82,8 +82,8 @@ def room(size: int) -> Relaxed:
     return Relaxed(
         np.empty(2, np.int64),
         np.empty(2 * size),
-        np.empty(3 * size + 1, np.int64),
-        np.empty(8 * size, np.int32),
+        np.empty(3 * size + 1, np.uint32),
+        np.empty(8 * size, np.uint32),
         np.empty(8 * size, np.int32),
         np.empty(3 * size, np.int32),
         np.empty(3 * size, np.int32),
@@ -113,9 +113,9 @@ def relax(problem: Arrays, parts: Components, component: int, model: Relaxed) ->
         if end - start == 2 and low == 1 and high >= 2 and weight > 0:  # most rows are such
             one, other = problem.literals[start], problem.literals[start + 1]
             if one >> 1 != other >> 1:
-                entry = model.starts[model.size[ROWS]]
-                negated = _put(model, entry, 2 * parts.local[one >> 1] + (one & 1), 1)
-                negated += _put(model, entry + 1, 2 * parts.local[other >> 1] + (other & 1), 1)
+                entry = end_of_rows(model)
+                negated = put(model, entry, 2 * parts.local[one >> 1] + (one & 1), 1)
+                negated += put(model, entry + 1, 2 * parts.local[other >> 1] + (other & 1), 1)
                 close_row(model, entry + 2, 1 - negated, OPEN, weight)
                 continue
 
@@ -136,9 +136,9 @@ def relax(problem: Arrays, parts: Components, component: int, model: Relaxed) ->
         if low > high:
             offset -= max(weight, 0.0)
         elif weight == np.inf and low > 0 and high < total and total == length:
-            entry, negated = model.starts[model.size[ROWS]], 0
+            entry, negated = end_of_rows(model), 0
             for term in range(length):
-                negated += _put(model, entry + term, model.terms[term], 1)
+                negated += put(model, entry + term, model.terms[term], 1)
             close_row(model, entry + length, low - negated, high - negated, weight)
         else:
             # A row fails on at most one side. One of negative weight pays for each side that
@@ -179,37 +179,42 @@ def _at_least(model: Relaxed, length: int, flip: int, need: int, weight: float) 
 
     # Where all the other terms are needed, a clause for each is tighter than their sum.
     each = not is_clause and enough <= 1 and rest - least < need
-    entry, negated = model.starts[model.size[ROWS]], 0
+    entry, negated = end_of_rows(model), 0
     for term in range(length):
         literal, count = model.terms[term] ^ flip, min(model.counts[term], need)
         if each and count < need:
-            negated = _put(model, entry, literal, 1)
+            negated = put(model, entry, literal, 1)
             entry += 1
             for other in (guard if enough else -1, excuse):
                 if other >= 0:
-                    negated += _put(model, entry, other, 1)
+                    negated += put(model, entry, other, 1)
                     entry += 1
             close_row(model, entry, 1 - negated, OPEN, weight)
         elif not each and (count == need or not is_clause):
-            negated += _put(model, entry, literal, 1 if is_clause else count)
+            negated += put(model, entry, literal, 1 if is_clause else count)
             entry += 1
     if not each:
         if excuse >= 0:
-            _put(model, entry, excuse, need)
+            put(model, entry, excuse, need)
             entry += 1
         close_row(model, entry, (1 if is_clause else need) - negated, OPEN, weight)
     return 0.0
 
 
-@step
-def _put(model: Relaxed, entry: int, literal: int, count: int) -> int:
+@inlined
+def put(model: Relaxed, entry: int, literal: int, count: int) -> int:
     """Write a term. A negation is ``1 - x``, so return the constant that it adds to the row."""
     model.columns[entry] = literal >> 1
     model.coefficients[entry] = count * (1 - 2 * (literal & 1))
     return count * (literal & 1)
 
 
-@step
+@inlined
+def end_of_rows(model: Relaxed) -> int:
+    return np.int64(model.starts[model.size[ROWS]])
+
+
+@inlined
 def close_row(model: Relaxed, end: int, low: int, high: int, price: float) -> None:
     """Make a row of the entries from the last row's end to `end`."""
     row = model.size[ROWS]

@@ -120,6 +120,11 @@ class Solution:
     def bound(self) -> float:
         return float(self.bounds.sum())
 
+    def copy(self) -> Solution:
+        """One that can be changed in place."""
+        own = (self.statuses.copy(), self.objectives.copy(), self.bounds.copy(), dict(self.notes))
+        return Solution(self.values.copy(), self.component, *own)
+
 
 @dataclass(frozen=True)
 class Options:

@@ -12,7 +12,7 @@ from typing import ClassVar
 import numpy as np
 
 from solvers.components import objectives, split
-from solvers.problem import Bools, Options, Problem, Solution, Status
+from solvers.problem import Bools, Ints, Options, Problem, Solution, Status
 
 DEFAULTS = Options()
 
@@ -51,7 +51,10 @@ class ComponentSolver(Solver):
     def solve(self, problem: Problem, options: Options = DEFAULTS) -> Solution:
         clock = Clock(options.time_limit)
         solution = solution_of(problem, problem.scores > 0)
-        return self.improve(problem, solution, replace(options, time_limit=clock.left))
+        solution = self.improve(problem, solution, clock.share(options))
+        refused = list(solution.notes)  # the first guess there is no answer of this solver's
+        solution.statuses[refused], solution.objectives[refused] = Status.UNKNOWN, -np.inf
+        return solution
 
     def improve(self, problem: Problem, solution: Solution, options: Options) -> Solution:
         """Work on the components that the solution leaves open, and keep the better of each."""
@@ -62,17 +65,15 @@ class ComponentSolver(Solver):
         while waiting and not clock.expired:
             outcomes, size_left = {}, parts.sizes[waiting].sum()
             for component in waiting:
-                share = clock.left and clock.left * parts.sizes[component] / size_left
+                limited = clock.share(options, parts.sizes[component] / size_left)
+                seconds = math.inf if limited.time_limit is None else limited.time_limit
                 size_left -= parts.sizes[component]
                 # A second try starts afresh, so it is worth making only with much more time.
-                if share is None or share > 2 * given.get(component, 0):
-                    given[component] = share or math.inf
-                    limited = replace(options, time_limit=share)
+                if seconds > 2 * given.get(component, 0):
+                    given[component] = seconds
                     outcomes[component] = self.solve_component(problem, component, limited)
             solution = updated(problem, solution, outcomes.items())
             waiting = [c for c, found in outcomes.items() if not (found.proven or found.note)]
-            if options.time_limit is None:
-                break
         return solution
 
 
@@ -90,11 +91,17 @@ class Clock:
     def expired(self) -> bool:
         return self.left == 0
 
+    def share(self, options: Options, share: float = 1.0) -> Options:
+        """The options, limited to a share of the time that is left."""
+        left = self.left
+        return options if left is None else replace(options, time_limit=share * left)
 
-def unsettled(solution: Solution) -> np.ndarray:
+
+def unsettled(solution: Solution) -> Ints:
     """The components that are neither proven optimal nor proven infeasible."""
     statuses = solution.statuses
-    return np.flatnonzero((statuses == Status.FEASIBLE) | (statuses == Status.UNKNOWN))
+    is_open = (statuses == Status.FEASIBLE.value) | (statuses == Status.UNKNOWN.value)
+    return is_open.nonzero()[0].astype(np.int32)
 
 
 def solution_of(problem: Problem, values: Bools) -> Solution:
@@ -115,8 +122,8 @@ def updated(
 ) -> Solution:
     """The solution with what was learnt since. Objectives are recomputed, never taken on trust."""
     parts = split(problem.constraints)
-    values, statuses, bounds = solution.values.copy(), solution.statuses.copy(), solution.bounds
-    bounds, notes, outcomes = bounds.copy(), dict(solution.notes), list(outcomes)
+    new, outcomes = solution.copy(), list(outcomes)
+    values, statuses, bounds, notes = new.values, new.statuses, new.bounds, new.notes
     for component, outcome in outcomes:
         if outcome.values is not None:
             variables = parts.variables_of(component)
@@ -136,4 +143,4 @@ def updated(
             statuses[component], bounds[component] = Status.OPTIMAL, best[component]
         elif outcome.proven and best[component] == -np.inf and outcome.values is None:
             statuses[component], bounds[component] = Status.INFEASIBLE, -np.inf
-    return Solution(values, parts.of_variable, statuses, best, bounds, notes)
+    return replace(new, objectives=best)

@@ -1,0 +1,286 @@
+"""A dual simplex method for the linear relaxation.
+
+It starts from each variable's own best value and repairs one violated row at a time, so the
+objective is an upper bound throughout. Rounding errors can slow it but never mislead the search,
+which trusts only `certified`.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from solvers.kernels import inlined, step
+from solvers.lowering import COLUMNS, OPEN, ROWS, Relaxed
+from solvers.problem import Floats
+from solvers.search.tableau import (
+    ZERO,
+    Tableau,
+    add_rates,
+    enqueue,
+    exchange,
+    make_unit,
+    move,
+    rest,
+    unsigned,
+)
+
+SOLVED, CUT_OFF, INFEASIBLE, PAUSED, FULL = range(5)
+SLACK = 1e-7  # a constraint that is off by less holds
+SMALLEST_PIVOT = 1e-7
+
+
+@step
+def start(model: Relaxed, table: Tableau, offset: float, jitter: float) -> None:
+    state = table.state[0]
+    state.capacity = min(len(table.lines), model.size[COLUMNS])
+    state.words = (state.capacity + 63) // 64
+    state.lines = state.work = state.pivots = 0
+    state.jitter = jitter
+    for column in range(model.size[COLUMNS]):
+        table.line_of[column], table.x[column] = -1, model.gains[column] > 0
+    restart(model, table, offset)
+
+
+@step
+def restart(model: Relaxed, table: Tableau, offset: float) -> None:
+    """Forget the rows, and the rounding errors with them, but keep the bounds."""
+    state = table.state[0]
+    state.queued = state.next_row = 0
+    for word in range(state.words):
+        table.seen[word] = 0
+    for row in range(model.size[ROWS]):
+        table.paid[row] = False
+    for line in range(state.lines):
+        variable = table.lines[line]
+        table.x[variable.column] = variable.high if variable.gain > 0 else variable.low
+        make_unit(table, line)
+    for column in range(model.size[COLUMNS]):
+        offset += model.gains[column] * table.x[column]
+    state.objective = offset
+
+
+@step
+def rebound(table: Tableau) -> None:
+    """Take in the lines' changed bounds."""
+    state = table.state[0]
+    for at in range(state.lines):
+        slot = table.slots[at]
+        if slot.holds >= 0:
+            variable = table.lines[slot.holds]
+            x = table.x[variable.column]
+            at_high = slot.slope > 0 or (slot.slope == 0 and x > 0.5)
+            rest(slot, variable.low, variable.high, at_high)
+            distance = (variable.high if at_high else variable.low) - x
+            if abs(distance) > SLACK:
+                move(table, at, distance)
+    for line in range(state.lines):
+        variable = table.lines[line]
+        if not variable.low <= table.x[variable.column] <= variable.high:
+            enqueue(table, line)
+    state.work += 2 * state.lines
+
+
+@step
+def optimise(model: Relaxed, table: Tableau, cutoff: float, until: int, ray: Floats) -> int:
+    """Pivot until nothing is violated, the objective falls to `cutoff`, or the work is `until`.
+
+    When INFEASIBLE, `ray` holds multipliers of the rows that should prove it.
+    """
+    state, rows = table.state[0], model.size[ROWS]
+    unchecked = rows
+    while state.objective > cutoff:
+        if state.work >= until:
+            return PAUSED
+        involved, price, paid = 0, np.inf, False
+        if state.queued:
+            state.queued -= 1
+            item = np.int64(table.queue[state.queued])
+            variable = table.lines[item]
+            variable.queued = False
+            value, low, high = (
+                table.x[variable.column],
+                np.int64(variable.low),
+                np.int64(variable.high),
+            )
+            if low - SLACK <= value <= high + SLACK:
+                continue
+            involved = add_rates(table, item, 1.0, 0)
+        else:
+            row, value = _next_violated(model, table, unchecked)
+            if row < 0:
+                return SOLVED
+            item, low, high = ~row, np.int64(model.low[row]), np.int64(model.high[row])
+            price, paid = model.price[row], table.paid[row]
+            for entry in range(model.starts[row], model.starts[row + 1]):
+                column = model.columns[entry]
+                if table.line_of[column] < 0:
+                    if state.lines == state.capacity:
+                        return FULL
+                    _add_line(model, table, column)
+                factor = float(model.coefficients[entry])
+                involved = add_rates(table, np.int64(table.line_of[column]), factor, involved)
+
+        rising = value < low
+        sign = 1.0 if rising else -1.0
+        distance = abs((low if rising or paid else high) - value)
+        involved = _drop_zeros(table, involved)
+        entering, multiplier, distance = _ratio_test(table, involved, sign, distance, price)
+        state.pivots += 1
+        state.work += 20 + 2 * involved
+        if entering >= 0:
+            leaving = table.slots[entering]
+            if leaving.holds < 0 and sign * leaving.rate < 0 and leaving.least < 0:
+                table.paid[~leaving.holds] = True
+                state.objective -= leaving.least * sign * distance / leaving.rate
+            move(table, entering, sign * distance / leaving.rate)
+        elif price < np.inf:  # paying for the row, or ceasing to, is cheaper than any repair
+            table.paid[~item] = not paid
+            state.objective -= price * distance
+        else:
+            _write_ray(model, table, item, sign, involved, ray)
+            return INFEASIBLE
+
+        for at in range(involved):
+            slot = table.slots[table.involved[at]]
+            slot.slope += sign * multiplier * slot.rate
+        if entering >= 0:
+            exchange(table, entering, involved)
+            slot = table.slots[entering]
+            slot.holds, slot.slope = item, multiplier - price if paid else -sign * multiplier
+            rest(slot, low, high, not (rising or paid))
+            if price < np.inf:
+                slot.least, table.paid[~item] = -price, False
+    return CUT_OFF
+
+
+@inlined
+def _next_violated(model: Relaxed, table: Tableau, rows: int) -> tuple[int, float]:
+    """Go round the rows from the last one found. A paid row must not be more than met."""
+    state = table.state[0]
+    row, entry = unsigned(state.next_row), model.starts[state.next_row]
+    for checked in range(rows):
+        if row == rows:
+            row, entry = unsigned(0), unsigned(0)
+        end = model.starts[row + 1]
+        value = 0.0
+        if end - entry == 2:
+            value = model.coefficients[entry] * table.x[model.columns[entry]]
+            value += model.coefficients[entry + 1] * table.x[model.columns[entry + 1]]
+        else:
+            while entry < end:
+                value += model.coefficients[entry] * table.x[model.columns[entry]]
+                entry = unsigned(entry + 1)
+        entry = end
+        short = model.low[row] - value
+        if ((-short if table.paid[row] else short) > SLACK) | (value > model.high[row] + SLACK):
+            state.next_row = row + 1
+            state.work += 2 * checked
+            return np.int64(row), value
+        row = unsigned(row + 1)
+    state.work += 2 * rows
+    return -1, 0.0
+
+
+@inlined
+def _add_line(model: Relaxed, table: Tableau, column: int) -> None:
+    state = table.state[0]
+    line, variable = state.lines, table.lines[state.lines]
+    state.lines += 1
+    table.line_of[column] = line
+    jitter = state.jitter * (0.5 + (line * line * 40503 + line * 9973) % 65521 / 131042)
+    variable.column, variable.low, variable.high = column, 0, 1
+    variable.gain = model.gains[column] + (jitter if model.gains[column] > 0 else -jitter)
+    make_unit(table, line)
+
+
+@inlined
+def _drop_zeros(table: Tableau, involved: int) -> int:
+    kept = 0
+    for at in range(involved):
+        slot = table.involved[at]
+        table.seen[slot >> 6], table.involved[kept] = 0, slot
+        kept += abs(table.slots[slot].rate) > ZERO
+    return kept
+
+
+@inlined
+def _ratio_test(
+    table: Tableau, involved: int, sign: float, distance: float, price: float
+) -> tuple[int, float, float]:
+    """The slot that repairs the row most cheaply (or -1), its cost per unit, and the distance left.
+
+    A variable that cannot cover the distance goes to its other bound, and the next one is tried.
+    """
+    while True:
+        entering, cheapest = -1, price
+        for at in range(involved):
+            slot = table.slots[table.involved[at]]
+            rate = sign * slot.rate
+            cost = ((slot.most if rate > 0 else slot.least) - slot.slope) / rate
+            if (cost < cheapest) & (abs(rate) > SMALLEST_PIVOT):
+                entering, cheapest = np.int64(table.involved[at]), cost
+        if entering < 0:
+            return -1, price, distance
+        slot = table.slots[entering]
+        if slot.holds < 0 or abs(slot.rate) > distance - SLACK:
+            return entering, max(cheapest, 0.0), distance
+        upwards = sign * slot.rate > 0
+        move(table, entering, 1.0 if upwards else -1.0)
+        rest(slot, 0, 1, upwards)
+        distance -= abs(slot.rate)
+        table.state[0].work += involved
+
+
+@inlined
+def _write_ray(
+    model: Relaxed, table: Tableau, item: int, sign: float, involved: int, ray: Floats
+) -> None:
+    for row in range(model.size[ROWS]):
+        ray[row] = 0.0
+    for at in range(involved):
+        slot = table.slots[table.involved[at]]
+        if slot.holds < 0 and model.price[~slot.holds] == np.inf:
+            ray[~slot.holds] = -sign * slot.rate
+    if item < 0:
+        ray[~item] = sign
+    else:
+        enqueue(table, item)
+
+
+@step
+def write_multipliers(model: Relaxed, table: Tableau, multipliers: Floats) -> None:
+    for row in range(model.size[ROWS]):
+        multipliers[row] = model.price[row] if table.paid[row] else 0.0
+    for at in range(table.state[0].lines):
+        slot = table.slots[at]
+        if slot.holds < 0:
+            multipliers[~slot.holds] = min(-slot.slope, model.price[~slot.holds])
+
+
+@step
+def certified(
+    model: Relaxed, table: Tableau, multipliers: Floats, scale: float, reduced: Floats
+) -> float:
+    """The Lagrangian bound on `scale` times the objective less its offset, within the bounds.
+
+    It is computed from the model alone and is valid for any multipliers up to the rows' prices.
+    With scale 0, a negative value proves infeasibility. `reduced` gets each column's net gain.
+    """
+    bound = 0.0
+    for column in range(model.size[COLUMNS]):
+        reduced[column] = scale * model.gains[column]
+    for row in range(model.size[ROWS]):
+        multiplier = multipliers[row]
+        if multiplier > 0 or (multiplier < 0 and model.high[row] != OPEN):
+            bound -= multiplier * (model.low[row] if multiplier > 0 else model.high[row])
+            for entry in range(model.starts[row], model.starts[row + 1]):
+                reduced[model.columns[entry]] += multiplier * model.coefficients[entry]
+    for column in range(model.size[COLUMNS]):
+        bound += max(reduced[column], 0.0)
+    for line in range(table.state[0].lines):
+        variable = table.lines[line]
+        if variable.low == variable.high:
+            gain = reduced[variable.column]
+            bound += gain * variable.low - max(gain, 0.0)
+    table.state[0].work += model.size[ROWS] + model.size[COLUMNS]
+    return bound
