@@ -1,0 +1,83 @@
+"""Fine-grained opinion extraction: who holds which opinion about what."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TextIO
+
+from jointie.task import Counts, Highlight, Markup, Probability, Scores, Task
+from jointie.tasks.opinion import atoms, corpora, metrics, semeval, sentences
+from jointie.tasks.opinion.scorers import Crf, Encoder
+from jointie.tasks.opinion.sentences import KINDS, RELATIONS, Sentence
+from jointie.tasks.opinion.systems import SYSTEMS
+from mln.instance import Atoms
+
+DEPTHS = (1, 5, 10, 30)  # of the n-best list, for candidate recall
+
+
+class OpinionTask(Task[Sentence]):
+    name = "opinion"
+    scorers = {"crf": Crf, "encoder": Encoder}  # noqa: RUF012
+    systems = SYSTEMS
+    objective = tuple(f"{name}.overlap.f1" for name in (*KINDS, *RELATIONS))
+    headline = (*objective, "sentiment_graph.f1")
+    sample = Path(__file__).parent / "sample"
+    sample_note = "synthetic"
+
+    splits = staticmethod(corpora.splits)
+    read = staticmethod(semeval.read)
+    segment = staticmethod(sentences.segment)
+    gold = staticmethod(atoms.gold)
+    label = staticmethod(atoms.label)
+    count = staticmethod(metrics.count)
+
+    def write(self, documents: Sequence[Sentence], file: TextIO, like: Path | None = None) -> None:
+        semeval.write(documents, file)
+
+    def markup(self, document: Sentence) -> Markup:
+        """Each piece of a span is a highlight, and a link joins the first pieces."""
+        chance = {(m.kind, m.span): m.confidence for m in document.mentions}
+        highlights, first = [], {}
+        for kind in KINDS:
+            for span in document.spans(kind):
+                first[kind, span] = len(highlights)
+                highlights += [Highlight(*piece, kind, chance.get((kind, span))) for piece in span]
+        links = [
+            (relation, first["opinion", opinion], first[kind, argument])
+            for relation, kind in RELATIONS.items()
+            for opinion, argument in document.links(relation)
+        ]
+        return Markup(document.text, highlights, links)
+
+    def confident(
+        self, document: Sentence, scores: Scores, true: Atoms, probability: Probability
+    ) -> Markup:
+        """A highlight keeps the scorer's own probability if the system has no rules."""
+
+        def joint(highlight: Highlight) -> Highlight:
+            tokens = sentences.touched(document.tokens, (highlight.start, highlight.end))
+            chance = probability("Span", (atoms.name_of(*tokens), atoms.LABELS[highlight.label]))
+            return highlight if chance is None else replace(highlight, confidence=chance)
+
+        markup = self.markup(atoms.label(document, scores, true))
+        return replace(markup, highlights=[joint(highlight) for highlight in markup.highlights])
+
+    def diagnose(
+        self, gold: Sequence[Sentence], scores: Sequence[Scores]
+    ) -> list[dict[str, Counts]]:
+        """How much of the gold is exactly among the candidates: ``best_5.target.recall``, and
+        ``candidates.target.recall`` for all of them."""
+        depths = {f"best_{n}": n for n in DEPTHS} | {"candidates": None}
+        return [
+            {
+                f"{prefix}.{name}": counts
+                for prefix, depth in depths.items()
+                for name, counts in metrics.exact(one, atoms.candidates(one, its, depth)).items()
+            }
+            for one, its in zip(gold, scores, strict=True)
+        ]
+
+
+TASK = OpinionTask()

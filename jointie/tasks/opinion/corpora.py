@@ -1,0 +1,71 @@
+"""Dividing a corpus into training, development and test sentences."""
+
+from __future__ import annotations
+
+import hashlib
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from jointie.task import Settings, Split
+from jointie.tasks.opinion import mpqa, semeval
+from jointie.tasks.opinion.sentences import Sentence
+from mln.errors import InputError, Place, unknown
+
+OPTIONS: dict[str, tuple[Any, ...]] = {  # the default comes first
+    "filter": ("A", "D"),
+    "only_opinionated": (False, True),
+}
+PARTS = ("train", "dev", "test")
+FOLDS = 5
+
+
+def splits(corpus: Path, options: Settings) -> list[Split[Sentence]]:
+    """A folder's own split if it has one. Else a fifth of the articles tune, and the rest give
+    five folds."""
+    for name, value in options.items():
+        if name not in OPTIONS:
+            raise unknown("split option", name, OPTIONS)
+        if value not in OPTIONS[name]:
+            choices = " or ".join(str(choice).lower() for choice in OPTIONS[name])
+            raise InputError(f"expected the split option '{name}' to be {choices}, not {value!r}")
+
+    def kept(sentences: list[Sentence]) -> list[Sentence]:
+        return [s for s in sentences if s.opinions or not options.get("only_opinionated")]
+
+    if mpqa.is_release(corpus):
+        sentences, account = mpqa.read(corpus, strict=options.get("filter") == "D")
+        print(account, file=sys.stderr)
+    elif "filter" in options:
+        raise InputError("the split option 'filter' is for MPQA only", Place(str(corpus)))
+    elif corpus.is_dir():
+        return [Split(*(kept(semeval.read(corpus / f"{part}.json")) for part in PARTS))]
+    else:
+        sentences = semeval.read(corpus)
+
+    articles = len({sentence.group for sentence in sentences})
+    if articles < FOLDS + 2:
+        message = f"{FOLDS} folds and a tuning part need {FOLDS + 2} articles, not {articles}"
+        raise InputError(message, Place(str(corpus)))
+    dev, rest = held_out(sentences, FOLDS)[0]
+    return [
+        Split(kept(train), kept(dev), kept(test), fold)
+        for fold, (test, train) in enumerate(held_out(rest, FOLDS), 1)
+    ]
+
+
+def held_out(
+    sentences: Sequence[Sentence], parts: int
+) -> list[tuple[list[Sentence], list[Sentence]]]:
+    """Each of several parts of whole articles, with the other sentences.
+
+    Articles are dealt in the order of a hash of their names, which no library version changes.
+    """
+    articles = {sentence.group for sentence in sentences}
+    dealt = sorted(articles, key=lambda name: hashlib.sha256(name.encode()).digest())
+    part = {name: number % parts for number, name in enumerate(dealt)}
+    return [
+        ([s for s in sentences if part[s.group] == n], [s for s in sentences if part[s.group] != n])
+        for n in range(parts)
+    ]

@@ -1,0 +1,68 @@
+"""What a manifest may set. This module is light, so that manifests are checked quickly."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from mln.errors import InputError, Place
+from mln.files import read_json
+
+FORMAT = 1  # of a saved scorer
+FILE = "scorer.json"
+
+
+class Candidates(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    n_best: int = Field(30, ge=1, le=1000)  # taggings whose spans are candidates
+    floor: float = Field(0.01, ge=0, le=1)  # less probable spans are left out, unless in the best
+
+
+class CrfSettings(Candidates):
+    syntax: str | None = None  # a spaCy model's name or folder
+    lexicon: Path | None = None  # subjclueslen1-HLTEMNLP05.tff
+    roles: Path | None = None  # senses and roles of the corpus, in CoNLL-2009 or CoNLL-U
+    role_training: Path | None = None  # or such a file of other text, to train a labeller on
+    folds: int = Field(4, ge=2)  # of the cross-prediction that gives the classifiers' examples
+    c1: float = Field(0.05, ge=0)  # the CRF's L1 and L2 penalties
+    c2: float = Field(0.5, ge=0)
+    iterations: int = Field(60, ge=1)
+    link_c: float = Field(0.1, gt=0)  # the inverse of the link classifiers' L2 penalty
+
+
+class EncoderSettings(Candidates):
+    model: str = "FacebookAI/roberta-base"  # a Hugging Face name or a folder
+    frozen: int = Field(8, ge=0)  # the lowest layers, whose output is cached
+    tuned: int = Field(0, ge=0)  # the layers above those, which are fine-tuned; the rest is unused
+    width: int = Field(128, ge=1)
+    dropout: float = Field(0.3, ge=0, lt=1)
+    epochs: int = Field(10, ge=1)
+    batch_size: int = Field(16, ge=1)
+    learning_rate: float = Field(2e-3, gt=0)
+    tuning_rate: float = Field(1e-4, gt=0)  # the learning rate of the fine-tuned layers
+
+
+def save(folder: Path, parts: dict[str, Any]) -> None:
+    (folder / FILE).write_text(json.dumps({"format": FORMAT} | parts), encoding="utf-8")
+
+
+@contextmanager
+def saved(folder: Path) -> Iterator[dict[str, Any]]:
+    """What `save` wrote. A failure to use it is reported as damage to the file."""
+    place = Place(str(folder / FILE))
+    parts = read_json(folder / FILE)
+    try:
+        if (version := parts.pop("format")) > FORMAT:
+            message = f"the scorer has format {version}, but this jointie reads up to {FORMAT}"
+            raise InputError(f"{message}; upgrade jointie", place)
+        yield parts
+    except InputError:
+        raise
+    except (AttributeError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(f"not a saved scorer, or a damaged one: {error!r}", place) from None

@@ -1,0 +1,139 @@
+"""The JSON of SemEval-2022 Task 10, which is also the format of predictions."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TextIO
+
+from jointie.tasks.opinion.sentences import (
+    KINDS,
+    Mention,
+    Opinion,
+    Range,
+    Sentence,
+    Span,
+    between_spaces,
+)
+from mln.errors import InputError, Place, unknown
+from mln.files import read_json
+
+MAX_TOKENS = 2_000  # in a sentence
+MIN_GROUPS = 10  # ids that give fewer articles than this do not name articles
+
+ELEMENTS = {"Polar_expression": "expression", "Source": "source", "Target": "target"}
+UNLINKED = "unlinked"  # our addition, which the official scorer ignores: spans in no opinion
+
+_OFFSETS = re.compile(r"\s*([0-9]{1,12})\s*:\s*([0-9]{1,12})\s*")
+
+
+def read(path: Path) -> list[Sentence]:
+    records = read_json(path)
+    if not isinstance(records, list):
+        raise InputError("expected a JSON array of sentences", Place(str(path)))
+    sentences: dict[str, Sentence] = {}
+    for number, record in enumerate(records, 1):
+        try:
+            sentence = _sentence(record)
+            if sentence.id in sentences:
+                raise InputError("an earlier sentence has the same sent_id")
+        except InputError as error:
+            name = record.get("sent_id") if isinstance(record, dict) else None
+            which = f"sentence {number}" + (f" ('{name}')" if isinstance(name, str) else "")
+            raise InputError(f"{which}: {error.message}", Place(str(path))) from None
+        sentences[sentence.id] = sentence
+    if len({sentence.group for sentence in sentences.values()}) < MIN_GROUPS:
+        return [replace(sentence, group=name) for name, sentence in sentences.items()]
+    return list(sentences.values())
+
+
+def _field(record: Any, key: str, kind: Any, expected: str) -> Any:
+    if not isinstance(record, dict):
+        raise InputError(f"expected an object with the key '{key}'")
+    if not isinstance(record.get(key), kind):
+        raise InputError(f"expected '{key}' to be {expected}")
+    return record.get(key)
+
+
+def _sentence(record: Any) -> Sentence:
+    name = str(_field(record, "sent_id", str | int, "a string")).strip()
+    text = _field(record, "text", str, "a string")
+    if re.search("[\ud800-\udfff]", name + text):
+        raise InputError("the text or id has half of a surrogate pair")
+    tokens = between_spaces(text)
+    if len(tokens) > MAX_TOKENS:
+        raise InputError(f"it has {len(tokens):,} tokens; the limit is {MAX_TOKENS:,}")
+    opinions = tuple(_opinion(item, text) for item in _field(record, "opinions", list, "an array"))
+    mentions = []
+    unlinked = _field(record, UNLINKED, dict | None, "an object") or {}
+    for kind in unlinked:
+        if kind not in KINDS:
+            raise unknown("kind of span", kind, KINDS)
+        spans = _field(unlinked, kind, list, "an array")
+        mentions += [Mention(kind, _span(span, kind, text)) for span in spans]
+    return Sentence(name, _article(name), text, tokens, opinions, tuple(mentions))
+
+
+def _article(name: str) -> str:
+    """An id is an article's name and then numbers: ``108886-02-01``."""
+    parts = name.split("-")
+    while len(parts) > 1 and parts[-1].isdigit():
+        parts.pop()
+    return "-".join(parts)
+
+
+def _opinion(record: Any, text: str) -> Opinion:
+    spans = (_span(_field(record, key, list, "an array"), key, text) for key in ELEMENTS)
+    expression, source, target = spans
+    polarity, intensity = (
+        _field(record, key, str | None, "a string") for key in ("Polarity", "Intensity")
+    )
+    return Opinion(expression, source, target, polarity and polarity.strip(), intensity)
+
+
+def _span(element: Any, key: str, text: str) -> Span:
+    """Offsets decide, as in the official scorer: the strings beside them are sometimes wrong."""
+    if not (isinstance(element, list) and len(element) == 2 and isinstance(element[1], list)):
+        raise InputError(f"expected '{key}' to be [[strings], [offsets]], or [[], []]")
+    pieces = set()
+    for offsets in element[1]:
+        match = _OFFSETS.fullmatch(offsets) if isinstance(offsets, str) else None
+        if not match:
+            raise InputError(f"expected the offsets of '{key}' as \"start:end\", not {offsets!r}")
+        start, end = int(match[1]), int(match[2])
+        if not start <= end <= len(text):
+            raise InputError(f"'{key}' {offsets} is not within the text's {len(text)} characters")
+        pieces.add((start, end))
+    return tuple(sorted(pieces))
+
+
+def write(sentences: Sequence[Sentence], file: TextIO) -> None:
+    lines = (json.dumps(_record(sentence), ensure_ascii=False) for sentence in sentences)
+    file.write("[\n" + ",\n".join(lines) + "\n]\n")
+
+
+def _record(sentence: Sentence) -> dict[str, Any]:
+    raw = sentence.tokens != between_spaces(sentence.text)  # the format wants spaced tokens
+    text = " ".join(sentence.words) if raw else sentence.text
+    spaced = replace(sentence, text=text, tokens=between_spaces(text), mentions=())
+
+    def element(span: Span) -> list[list[str]]:
+        pieces: Sequence[Range] = span
+        if raw:
+            pieces = [spaced.characters(*tokens) for tokens in sentence.token_ranges(span)]
+        return [[text[start:end] for start, end in pieces], [f"{a}:{b}" for a, b in pieces]]
+
+    opinions = [
+        {key: element(getattr(opinion, field)) for key, field in ELEMENTS.items()}
+        | {"Polarity": opinion.polarity, "Intensity": opinion.intensity}
+        for opinion in sentence.opinions
+    ]
+    record: dict[str, Any] = {"sent_id": sentence.id, "text": text, "opinions": opinions}
+    for kind in KINDS:
+        linked = set(spaced.spans(kind))
+        if loose := [element(span) for span in sentence.spans(kind) if span not in linked]:
+            record.setdefault(UNLINKED, {})[kind] = loose
+    return record
