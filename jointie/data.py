@@ -1,10 +1,77 @@
-"""Where corpora live."""
+"""Where corpora live, and fetching the public ones from their origins."""
+
+from __future__ import annotations
 
 import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import platformdirs
 
+from mln.files import read_text
+
+TIMEOUT = 30  # seconds without an answer
+
+
+@dataclass(frozen=True)
+class Corpus:
+    name: str
+    credit: str
+    terms: str
+    origin: str = ""
+    files: Mapping[str, str] = field(default_factory=dict)  # SHA-256 by name
+    manual: str | None = None  # how to get one that we may not download
+
+    @property
+    def path(self) -> Path:
+        return folder() / self.name
+
+    @property
+    def present(self) -> bool:
+        return self.path.is_dir() and all((self.path / name).is_file() for name in self.files)
+
+    @property
+    def advice(self) -> str:
+        return self.manual or f"run: jointie data fetch {self.name}"
+
+    def fetch(self) -> Iterator[Path]:
+        """Each file, once it has the right checksum. One that already has it is not downloaded."""
+        import pooch
+
+        pooch.get_logger().setLevel("WARNING")
+        for name, checksum in self.files.items():
+            url, download = self.origin + name, pooch.HTTPDownloader(timeout=TIMEOUT)
+            try:
+                yield Path(pooch.retrieve(url, checksum, name, self.path, downloader=download))
+            except ValueError:
+                raise OSError(f"{url} does not have the expected checksum; not kept") from None
+            except OSError as error:
+                raise OSError(f"cannot fetch {url}: {error}") from None
+
 
 def folder() -> Path:
     return Path(os.environ.get("JOINTIE_DATA") or platformdirs.user_cache_path("jointie") / "data")
+
+
+def catalogue() -> dict[str, Corpus]:
+    listed = tomllib.loads(read_text(Path(__file__).with_name("corpora.toml")))
+    return {name: Corpus(name, **about) for name, about in listed.items()}
+
+
+def _holding(path: Path) -> Corpus | None:
+    within = path.absolute().is_relative_to
+    return next((it for it in catalogue().values() if within(it.path.absolute())), None)
+
+
+def missing(path: Path) -> bool:
+    """Whether there is nothing at the path, or only what an interrupted fetch left."""
+    corpus = _holding(path)
+    return not path.exists() or (corpus is not None and path == corpus.path and not corpus.present)
+
+
+def hint(path: Path) -> str:
+    """How to get a missing file, if it belongs to a corpus that we know."""
+    corpus = _holding(path)
+    return f"; {corpus.advice}" if corpus else ""

@@ -107,6 +107,9 @@ class Baseline:
     decide: Callable[[Scores, Settings], Atoms]
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
+    def decide_all(self, scores: Sequence[Scores], settings: Settings) -> list[Atoms]:
+        return [self.decide(each, settings) for each in scores]
+
 
 @dataclass(frozen=True)
 class Highlight:

@@ -1,0 +1,50 @@
+"""jointie predict"""
+
+import json
+import os
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mln.errors import InputError
+from mln.files import read_text, writing
+
+
+def command(
+    model: Annotated[Path, typer.Argument(help="A folder that 'jointie train' wrote.")],
+    text: Annotated[str, typer.Argument(help="A file, the text itself, or - for stdin.")] = "-",
+    out: Annotated[Path | None, typer.Option(help="[default: standard output]")] = None,
+    highlight: Annotated[
+        bool, typer.Option("--highlight", help="Show marked text instead of JSON Lines.")
+    ] = False,
+    corpus: Annotated[
+        bool, typer.Option("--corpus", help="TEXT is a corpus file; write one for 'jointie score'.")
+    ] = False,
+    solver: str = "auto",
+) -> None:
+    """Extract from new text."""
+    from jointie.model import Model
+    from jointie.report.highlight import show
+
+    if corpus and highlight:
+        raise InputError("choose one of --corpus and --highlight")
+    loaded = Model.load(model)
+    with writing(out) as file:
+        if corpus:
+            labelled = loaded.label(loaded.task.read(Path(text)), solver)
+            loaded.task.write(labelled, file, like=Path(text))
+            return
+        predictions = loaded.predict(read_text(text) if _names_a_file(text) else text, solver)
+        if highlight:
+            show((prediction.markup for prediction in predictions), file)
+            return
+        for prediction in predictions:
+            print(json.dumps(prediction.json(), ensure_ascii=False), file=file)
+
+
+def _names_a_file(text: str) -> bool:
+    """A mistyped file name is an error, not a very short text."""
+    like_one = re.fullmatch(r"-|[!-~]*\.[A-Za-z]{2,5}|[^\n]*\w\.(txt|md|gz)", text)
+    return bool(like_one) or os.path.exists(text)  # noqa: PTH110 (a Path raises if it is too long)

@@ -1,0 +1,91 @@
+"""jointie run"""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mln.errors import InputError
+
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a manifest key. May be repeated."),
+]
+
+
+def one_thread() -> None:
+    """Sums depend on how threads divide them, so scores would otherwise depend on the machine."""
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def command(
+    manifest: Annotated[
+        str | None, typer.Argument(help="A TOML file or a shipped name. Without it, lists them.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="For the report. [default: runs/NAME]")] = None,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Processes. [default: all cores]")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Send the jobs to a Dask scheduler.")
+    ] = None,
+    overrides: Overrides = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Run just this experiment.")
+    ] = None,
+    publish: Annotated[
+        bool, typer.Option("--publish", help="Also write to experiments/results/NAME.")
+    ] = False,
+    or_sample: Annotated[
+        bool, typer.Option("--or-sample", help="Run the manifest's sample if a corpus is absent.")
+    ] = False,
+    retime: Annotated[
+        bool, typer.Option("--retime", help="Decode again, with the cached models and settings.")
+    ] = False,
+) -> None:
+    """Run the experiments of a manifest, and report their results."""
+    one_thread()
+    from jointie.runner import manifest as manifests
+
+    if manifest is None:
+        for name, path in manifests.shipped().items():
+            listed = manifests.load(path)
+            mark = f" (not run: {listed.not_run})" if listed.not_run else ""
+            print(f"{name:<32}{listed.title or ''}{mark}")
+        return
+
+    from jointie.report import page, text
+    from jointie.runner import provenance, run
+
+    path = manifests.find(manifest)
+    loaded = manifests.load(path, overrides or (), only or ())
+    absent = run.absent_corpora(loaded, path) if or_sample else []
+    if absent:
+        if loaded.sample is None:
+            raise InputError(f"there is no {absent[0]}, and {path} names no 'sample'")
+        path = manifests.find(loaded.sample, path.parent)
+        loaded = manifests.load(path, overrides or (), only or ())
+    if loaded.not_run:
+        print(f"This manifest has no published results: {loaded.not_run}", file=sys.stderr)
+    out = out or Path("runs", path.stem)
+    out.mkdir(parents=True, exist_ok=True)  # better to fail now than after the work
+
+    finished = run.run(loaded, path, jobs, scheduler, retime)
+    text.show(finished.results)
+    text.write_text(finished.results, out)
+    page.write_page(finished.results, finished.disagreements, out)
+    print(f"Wrote results.json, report.md and report.html in {out}", file=sys.stderr)
+    for failure in finished.failures:
+        print(f"{failure.details}error: {failure.job}: {failure.message}", file=sys.stderr)
+    if publish and finished.failures:
+        print("Nothing is published, because a job failed.", file=sys.stderr)
+    elif publish:
+        folder = Path("experiments", "results", path.stem)
+        text.write_text(provenance.publishable(finished.results, path.parent), folder)
+        print(f"Published in {folder}", file=sys.stderr)
+    if absent:
+        names = " ".join(shlex.quote(corpus.name) for corpus in absent)
+        print("These are results on sample data. For the real run:")
+        print(f"    jointie data fetch {names} && jointie run {shlex.quote(manifest)}")
+    raise typer.Exit(finished.exit_code)

@@ -1,0 +1,1 @@
+"""Scores from per-document counts, with intervals and paired tests."""

@@ -1,0 +1,259 @@
+"""Which tables a report has. Everything here comes from results.json alone."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from jointie.report.table import INTERVALS, TESTS, Table, percent, tested, with_interval
+from jointie.report.view import ExperimentView, Row
+
+TOTALS = ("violations", "seconds")
+ABSENT = "–"
+
+
+@dataclass(frozen=True)
+class Section:
+    view: ExperimentView
+    title: str
+    summary: str
+    notes: Sequence[str]
+    warnings: Sequence[str]
+    tables: Sequence[Table]
+
+
+def outline(results: Mapping[str, Any]) -> list[Section]:
+    sections = []
+    for about in results["experiments"]:
+        view = ExperimentView(results, about)
+        tables = [table for table in _tables(view) if table.rows and len(table.header) > 1]
+        warnings = [*about["warnings"], *_warnings(view)]
+        sections.append(
+            Section(view, about["title"], _summary(about), about["notes"], warnings, tables)
+        )
+    return sections
+
+
+def _summary(about: Row) -> str:
+    text = f"Task {about['task']}, corpus {about['corpus']}, scorer {about['scorer']}."
+    text += f" {about['documents']:,} test documents"
+    if about["folds"] != [None]:
+        text += f", pooled over fold{_list(about['folds'])}"
+    text += f"; seed{_list(about['seeds'])}. Intervals and tests resample "
+    grouped = about["groups"] < about["documents"]
+    return text + (f"their {about['groups']:,} groups." if grouped else "documents.")
+
+
+def _list(numbers: Sequence[int]) -> str:
+    return f"{'s' if len(numbers) > 1 else ''} {', '.join(map(str, numbers))}"
+
+
+def _run_name(view: ExperimentView, fold: int | None, seed: int) -> str:
+    parts = [f"fold {fold}" if fold else "", f"seed {seed}" if view.about["seeds"][1:] else ""]
+    return ", ".join(filter(None, parts))
+
+
+def _warnings(view: ExperimentView) -> Iterator[str]:
+    for row in view.all("collapsed"):
+        yield (
+            f"{view.label(row)} collapsed in {_run_name(view, row['fold'], row['seed'])}:"
+            f" {percent(row['value'])}, where its best run has {percent(row['best'])}."
+        )
+    if any(row.get("busy") for row in view.all("solvers")):
+        yield "The machine was busy, so times are too high. --retime solves again without training."
+
+
+def _tables(view: ExperimentView) -> Iterator[Table]:
+    about = view.about
+    metrics = about["metrics"]
+    columns = list(dict.fromkeys([*metrics, *TOTALS]))
+    yield _scores(view, "Scores", view.unswept, columns, brief=True)
+    yield _tests(view, "Paired tests", metrics, brief=True)
+    for title, wanted in about["tables"].items():
+        labels = wanted["rows"] or view.unswept
+        yield _scores(view, title, labels, wanted["metrics"], wanted["subset"], brief=True)
+    for subset in view.subsets:
+        yield _scores(view, f"Scores on the subset {subset}", view.unswept, metrics, subset)
+        yield _tests(view, f"Paired tests on the subset {subset}", metrics, subset)
+    for sweep in about["sweeps"]:
+        labels = [label for label, it in view.systems.items() if it["variant"] in sweep["variants"]]
+        yield _scores(view, f"Sweep {sweep['name']}", labels, columns, quoting=False, brief=True)
+    yield _solvers(view)
+    yield _diagnosis(view)
+    for metric in about["objective"] if len(view.runs) > 1 else ():
+        yield _runs(view, metric)
+    yield _tuning(view)
+
+
+def _figure(metric: str, row: Row | None) -> str:
+    if row is None or row["value"] is None:
+        return ABSENT
+    if metric == "violations":
+        return f"{row['value']:,.1f}".removesuffix(".0")
+    if metric == "seconds":
+        return f"{row['value']:,.2f}"
+    return with_interval(row["value"], row.get("low"), row.get("high"))
+
+
+def _scores(
+    view: ExperimentView,
+    title: str,
+    labels: Sequence[str],
+    metrics: Sequence[str],
+    subset: str | None = None,
+    quoting: bool = True,
+    brief: bool = False,
+) -> Table:
+    quoted = [
+        it
+        for it in view.about["quoted"]
+        if quoting and it["table"] in (None, title) and it["subset"] == subset
+        if it["figures"].keys() & (set(metrics) - set(TOTALS) or set(metrics))
+    ]
+    rows = []
+    for label in labels:
+        rows.append([label, *(_figure(it, view.find(label, it, subset)) for it in metrics)])
+        means = [view.find(label, f"{metric}.fold_mean", subset) for metric in metrics]
+        if quoted and any(means):  # papers average over folds, where we pool
+            rows.append([f"{label}, mean of folds", *map(_figure, metrics, means)])
+    for it in quoted:
+        figures = (_figure(metric, {"value": it["figures"].get(metric)}) for metric in metrics)
+        rows.append([f"{it['name']} (quoted)", *figures])
+    notes = [INTERVALS] if set(metrics) - set(TOTALS) else []
+    if "violations" in metrics:
+        notes.append("Violations count broken groundings of the task's hard rules.")
+    if "seconds" in metrics:
+        notes.append("Seconds cover decoding the test documents, after scoring.")
+    if quoted:
+        sources = "; ".join(dict.fromkeys(it["source"] for it in quoted))
+        notes.append(f"Quoted figures were not run here. They come from {sources}.")
+    return Table(title, ["system", *metrics], rows, " ".join(notes), brief)
+
+
+def _tests(
+    view: ExperimentView,
+    title: str,
+    metrics: Sequence[str],
+    subset: str | None = None,
+    brief: bool = False,
+) -> Table:
+    cells: dict[str, dict[str, str]] = {}
+    for row in view.all("comparisons"):
+        if row["subset"] == subset and view.label(row) in view.unswept:
+            pair = f"{view.label(row)} − {view.label(row, 'baseline')}"
+            figures = (row[key] for key in ("difference", "low", "high", "p"))
+            cells.setdefault(pair, {})[row["metric"]] = tested(*figures)
+    wanted = dict.fromkeys([*metrics, *view.about["objective"]])
+    shown = [metric for metric in wanted if any(metric in found for found in cells.values())]
+    rows = [[pair, *(found.get(it, ABSENT) for it in shown)] for pair, found in cells.items()]
+    return Table(title, ["difference", *shown], rows, TESTS, brief)
+
+
+def _solvers(view: ExperimentView) -> Table:
+    metric = view.about["objective"][0]
+    header = ["system", "solver", "solved", "optimal", "objective", "shortfall", metric]
+    rows, reasons = [], {}
+    for row in view.all("solvers"):
+        label, solver = view.label(row), row["solver"]
+        if label not in view.unswept:
+            continue
+        if reason := row.get("unavailable") or row["reason"]:
+            reasons.setdefault(solver, f"{solver}: {reason.rstrip('.')}.")
+        if "unavailable" in row:
+            rows.append([label, solver, "not available", *[ABSENT] * 6])
+            continue
+        whole = row["solved"] == row["documents"]
+        score = view.find(label, metric, solver=solver) if whole else None
+        rows.append(
+            [
+                label,
+                solver,
+                f"{row['solved']:,} of {row['documents']:,} solved",
+                f"{1000 * row['optimal'] // row['documents'] / 10:.1f}%",  # never rounded up to all
+                f"{row['objective']:,.3f}".replace("-", "−"),
+                f"{row['shortfall']:,.3f}",
+                percent(score["value"]) if score else ABSENT,
+                *(_figure("seconds", {"value": row[key]}) for key in ("solve_seconds", "seconds")),
+            ]
+        )
+    note = (
+        "Every solver of a system gets the same problem. Optimal is the share of documents with a"
+        " proof. The objective is summed over the solved documents, and the shortfall is how far it"
+        " lies below the best that any solver reached on them."
+        " Total time adds weighing and grounding."
+    )
+    if any(row.get("seconds", 0) is None for row in view.all("solvers")):
+        note += " Gurobi's licence does not allow its times to be published."
+    note = " ".join([note, *reasons.values()])
+    return Table("Systems by solver", [*header, "solve seconds", "total seconds"], rows, note, True)
+
+
+def _diagnosis(view: ExperimentView) -> Table:
+    rows = [row for row in view.all("rows") if row["system"] == "scorer"]
+    cells: dict[tuple[str, str], list[str]] = {}
+    for row in rows:
+        family = row["metric"].rsplit(".", 1)[0]
+        cells.setdefault((row["variant"] or row["scorer"], family), []).append(_figure("", row))
+    header = ["scorer", "measure", "precision", "recall", "f1"]
+    note = "These describe the scorer, and are no system's results."
+    return Table("The scorer itself", header, [[*key, *it] for key, it in cells.items()], note)
+
+
+def _runs(view: ExperimentView, metric: str) -> Table:
+    collapsed = {(view.label(row), row["fold"], row["seed"]) for row in view.all("collapsed")}
+    rows = []
+    for label in view.systems:
+        cells = []
+        for run in view.runs:
+            found = view.find(label, metric, run=run)
+            flag = " collapsed" if (label, *run) in collapsed else ""
+            cells.append(percent(found["value"]) + flag if found else ABSENT)
+        rows.append([label, *cells, _figure(metric, view.find(label, f"{metric}.fold_mean"))])
+    header = ["system", *(_run_name(view, *run) for run in view.runs), "mean"]
+    note = "A run has collapsed if it scores under half of that system's best run."
+    return Table(f"{metric} of each run", header, rows, note)
+
+
+def _tuning(view: ExperimentView) -> Table:
+    records: dict[str, list[Row]] = {}
+    for row in view.all("tuning"):
+        records.setdefault(view.label(row), []).append(row)
+    rows = []
+    for label, runs in records.items():
+        scores = [run["dev"] for run in runs if run["dev"] is not None]
+        settings = (
+            f"{name}={' / '.join(dict.fromkeys(json.dumps(run['settings'][name]) for run in runs))}"
+            for name in runs[0]["settings"]
+        )
+        rows.append([label, percent(fmean(scores)) if scores else ABSENT, ", ".join(settings)])
+    note = (
+        f"The score is the mean of {', '.join(view.about['objective'])} on the development"
+        " documents that chose the settings, so it flatters. Where runs chose differently, each"
+        " value is listed."
+    )
+    return Table("Chosen on development data", ["system", "score", "settings"], rows, note)
+
+
+def provenance(results: Mapping[str, Any]) -> list[Table]:
+    record = results["provenance"]
+    data = [
+        [
+            about["name"],
+            str(it["fold"] or ABSENT),
+            it["part"],
+            f"{it['documents']:,}",
+            it["hash"][:16],
+        ]
+        for about in results["experiments"]
+        for it in about["data"]
+    ]
+    versions = [[name, version] for name, version in record["versions"].items()]
+    return [
+        Table(
+            "Versions", ["package", "version"], versions, f"{record['date']}, {record['machine']}."
+        ),
+        Table("Data", ["experiment", "fold", "part", "documents", "SHA-256 starts"], data),
+    ]

@@ -1,0 +1,74 @@
+"""The report as plain text: results.json, Markdown, and the terminal."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rich.text import Text
+
+from jointie.report.outline import outline, provenance
+from jointie.report.table import as_markdown, console, one_line
+from mln.files import writing
+
+DIGITS = 6  # more would record nothing but the order of additions
+
+
+def write_text(results: Mapping[str, Any], folder: Path) -> None:
+    with writing(folder / "results.json") as first, writing(folder / "report.md") as second:
+        first.write(as_json(results))
+        second.write(markdown(results))
+
+
+def as_json(results: Mapping[str, Any]) -> str:
+    """A line for each row, so that a diff of two runs reads well."""
+    parts = []
+    for key, value in results.items():
+        if isinstance(value, list) and value:
+            text = "[\n" + ",\n".join(f"  {_dumps(item)}" for item in value) + "\n ]"
+        else:
+            text = _dumps(value)
+        parts.append(f' "{key}": {text}')
+    return "{\n" + ",\n".join(parts) + "\n}\n"
+
+
+def _dumps(value: Any) -> str:
+    if isinstance(value, dict):
+        value = {key: round(it, DIGITS) if type(it) is float else it for key, it in value.items()}
+    return json.dumps(value, ensure_ascii=False)
+
+
+def failures(results: Mapping[str, Any]) -> list[str]:
+    return [
+        f"The job '{it['job']}' failed, and what needs it is left out: {it['message']}"
+        for it in results["failures"]
+    ]
+
+
+def manifest_text(results: Mapping[str, Any]) -> str:
+    return json.dumps(results["provenance"]["manifest"], indent=1, ensure_ascii=False)
+
+
+def markdown(results: Mapping[str, Any]) -> str:
+    blocks = [f"# {as_markdown(results['title'])}", *map(as_markdown, results["notes"])]
+    blocks += [f"**Failed.** {as_markdown(text)}" for text in failures(results)]
+    for section in outline(results):
+        blocks.append(f"## {as_markdown(section.title)}")
+        blocks += map(as_markdown, [section.summary, *section.notes])
+        blocks += [f"**Warning.** {as_markdown(text)}" for text in section.warnings]
+        blocks += [table.markdown() for table in section.tables]
+    blocks += ["## Provenance", *(table.markdown() for table in provenance(results))]
+    manifest = json.dumps(results["provenance"]["manifest"], ensure_ascii=False)
+    return "\n\n".join([*blocks, "### Manifest", f"```json\n{manifest}\n```"]) + "\n"
+
+
+def show(results: Mapping[str, Any]) -> None:
+    for section in outline(results):
+        console().print(Text(one_line(section.summary) + "\n"))
+        for table in section.tables:
+            if table.brief:
+                table.show(section.title)
+        for warning in section.warnings:
+            console().print(Text(f"Warning: {one_line(warning)}\n", "yellow"))

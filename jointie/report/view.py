@@ -1,0 +1,51 @@
+"""One experiment's part of results.json, looked up by the names that tables use."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+Row = dict[str, Any]
+
+
+class ExperimentView:
+    def __init__(self, results: Mapping[str, Any], about: Row) -> None:
+        self.results, self.about = results, about
+        self.systems: dict[str, Row] = {system["label"]: system for system in about["systems"]}
+        self._rows = {
+            (*map(row.get, ("solver", "metric", "subset", "fold", "seed")), self.label(row)): row
+            for row in self.all("rows")
+        }
+        swept = {variant for sweep in about["sweeps"] for variant in sweep["variants"]}
+        self.unswept = [label for label, it in self.systems.items() if it["variant"] not in swept]
+
+    def all(self, name: str) -> list[Row]:
+        return [row for row in self.results[name] if row["experiment"] == self.about["name"]]
+
+    def label(self, row: Row, side: str = "") -> str:
+        """The name of the row's system, or with ``side="baseline"`` of its opponent."""
+        keys = (
+            (f"{side}_scorer", f"{side}_variant", side) if side else ("scorer", "variant", "system")
+        )
+        scorer, variant, system = (row[key] for key in keys)
+        prefix = variant or (scorer if scorer != self.about["scorer"] else None)
+        return f"{prefix}/{system}" if prefix else system
+
+    def find(
+        self,
+        label: str,
+        metric: str,
+        subset: str | None = None,
+        run: tuple[int | None, int | None] = (None, None),
+        solver: str | None = None,
+    ) -> Row | None:
+        solver = solver or self.systems.get(label, {}).get("solver")
+        return self._rows.get((solver, metric, subset, *run, label))
+
+    @property
+    def runs(self) -> list[tuple[int | None, int]]:
+        return [(fold, seed) for fold in self.about["folds"] for seed in self.about["seeds"]]
+
+    @property
+    def subsets(self) -> list[str]:
+        return sorted({row["subset"] for row in self._rows.values() if row["subset"]})

@@ -1,0 +1,1 @@
+"""Manifests, and the cached stages that turn one into results."""

@@ -1,0 +1,87 @@
+"""Finding an experiment's task and corpus, and dividing the corpus into folds."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from jointie import cache, data
+from jointie.runner.manifest import Experiment, blaming
+from jointie.runner.scoring import locate
+from jointie.task import Document, Settings, Task
+from jointie.tasks import get_task
+from jointie.tasks.instances import Instances
+from mln.errors import InputError
+
+SAMPLE = "sample"
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Documents, with hashes that are worked out once."""
+
+    documents: Sequence[Document]
+
+    @cached_property
+    def digest(self) -> str:
+        return cache.digest(list(self.documents))
+
+    @cached_property
+    def unlabelled(self) -> Part:
+        return Part([document.unlabelled() for document in self.documents])
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    number: int | None
+    train: Part
+    dev: Part
+    test: Part
+
+
+def task_of(experiment: Experiment, folder: Path) -> Task[Any]:
+    if experiment.task != Instances.name:
+        if experiment.rules is not None or experiment.ignore:
+            raise InputError("'rules' and 'ignore' are for plain instances; see define.NAME.rules")
+        return get_task(experiment.task)
+    if experiment.rules is None:
+        raise InputError("expected a 'task', or 'rules' for a corpus of plain instances")
+    return Instances(locate(experiment.rules, folder), experiment.ignore)
+
+
+def code_version(task: Task[Any]) -> str:
+    """A hash of the task's source, so that an edit to its decoding is never met by old results."""
+    module = sys.modules[type(task).__module__]
+    file = Path(module.__file__ or "")
+    sources = sorted(file.parent.rglob("*.py")) if module.__package__ else [file]
+    given = [task.program, task.ignore] if isinstance(task, Instances) else None
+    return cache.digest([task.name, task.version, sources, given])
+
+
+def corpus_path(task: Task[Any], name: str, folder: Path) -> Path:
+    """The task's sample, a path from the folder, or a corpus in the data folder, in that order."""
+    if name == SAMPLE and task.sample is not None:
+        return task.sample
+    path = locate(name, folder)
+    return path if path.exists() or "/" in name or os.sep in name else data.folder() / name
+
+
+def read_folds(
+    task: Task[Any], path: Path, options: Settings, numbers: Sequence[int] | None
+) -> list[Fold]:
+    if data.missing(path):
+        raise InputError(f"corpus: {path} is missing{data.hint(path)}")
+    with blaming("split"):
+        splits = {split.fold or 1: split for split in task.splits(path, options)}
+    if absent := [number for number in numbers or () if number not in splits]:
+        listed = ", ".join(map(str, splits))
+        raise InputError(f"folds: there is no fold {absent[0]}; the corpus has {listed}")
+    wanted = [splits[number] for number in numbers or splits]
+    if not wanted or not all(split.test for split in wanted):
+        raise InputError("split: there are no test documents")
+    return [Fold(it.fold, Part(it.train), Part(it.dev), Part(it.test)) for it in wanted]

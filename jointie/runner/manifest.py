@@ -1,0 +1,269 @@
+"""The TOML file that describes experiments: finding it, overriding it and checking its shape."""
+
+from __future__ import annotations
+
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    model_validator,
+)
+
+from mln.errors import InputError, Place, unknown
+from mln.files import read_text
+
+FORMAT = 1
+PACKAGE = Path(__file__).resolve().parents[1]
+
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+
+
+def _distinct(items: list[T]) -> list[T]:
+    if repeated := [item for index, item in enumerate(items) if item in items[:index]]:
+        raise ValueError(f"{repeated[0]!r} is listed twice")
+    return items
+
+
+Several = Annotated[list[T], Field(min_length=1, max_length=1000), AfterValidator(_distinct)]
+Notes = Annotated[list[str], BeforeValidator(lambda it: [it] if isinstance(it, str) else it)]
+Values = dict[str, JsonValue]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(strict=True, frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            check_names("key", given, cls.model_fields)
+        return given
+
+
+class Definition(Section):
+    """A system made from another, or changes to the built-in system of the same name."""
+
+    base: str | None = None
+    rules: str | None = None
+    remove: list[str] = []
+    harden: list[str] = []
+    soften: dict[str, float] = {}
+    settings: Values = {}
+    grid: dict[str, Several[JsonValue]] = {}
+    learn: bool | Values | None = None
+    solver: str | None = None
+
+
+class Variant(Section):
+    """The experiment with something changed; with ``over`` and ``values``, a sweep of variants."""
+
+    scorer: str | None = None
+    settings: Values = {}
+    system_settings: Values = {}
+    split: Values = {}
+    systems: Several[str] | None = None
+    solver: str | None = None
+    over: str | None = None
+    values: Several[JsonValue] | None = None
+
+    @model_validator(mode="after")
+    def _whole_sweep(self) -> Variant:
+        if (self.over is None) != (self.values is None):
+            raise ValueError("a sweep needs both 'over' and 'values'")
+        if self.over is not None and not re.match(
+            r"(settings|system_settings|split)\..", self.over
+        ):
+            raise ValueError("'over' is settings.NAME, system_settings.NAME or split.NAME")
+        return self
+
+    def points(self, name: str) -> dict[str, Variant]:
+        """The plain variants that this one stands for, by name."""
+        if self.over is None or self.values is None:
+            return {name: self}
+        table, setting = self.over.split(".", 1)
+        return {
+            f"{setting}={value}": self.model_copy(
+                update={table: {**getattr(self, table), setting: value}}
+            )
+            for value in self.values
+        }
+
+
+class Quoted(Section):
+    name: str
+    source: str
+    figures: dict[str, float]
+    subset: str | None = None
+    table: str | None = None
+
+
+class View(Section):
+    """A further table. A plain list stands for its metrics."""
+
+    metrics: Several[str]
+    rows: Several[str] | None = None
+    subset: str | None = None
+    plot: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_list(cls, given: Any) -> Any:
+        return {"metrics": given} if isinstance(given, list) else given
+
+
+class Experiment(Section):
+    title: str | None = None
+    notes: Notes = []
+    task: str = "instances"
+    rules: str | None = None
+    ignore: list[str] = []
+    corpus: str
+    split: Values = {}
+    folds: Several[int] | None = None
+    seeds: Several[Annotated[int, Field(ge=0, lt=2**31)]] = [0]
+    scorers: dict[str, Values] = {}
+    systems: Several[str] | None = None
+    define: dict[str, Definition] = {}
+    variants: dict[str, Variant] = {}
+    solvers: Several[str] = ["auto"]
+    time_limit: Annotated[float, Field(gt=0)] | None = None
+    metrics: Several[str] | None = None
+    objective: Several[str] | None = None
+    baselines: list[str] | None = None
+    compare: list[Annotated[list[str], Field(min_length=2, max_length=2)]] = []
+    tables: dict[str, View] = {}
+    quoted: list[Quoted] = []
+
+
+class Manifest(Section):
+    format: int = FORMAT
+    title: str | None = None
+    notes: Notes = []
+    not_run: str | None = None
+    sample: str | None = None
+    experiments: Annotated[dict[str, Experiment], Field(min_length=1)]
+
+
+def shipped() -> dict[str, Path]:
+    """The manifests that come with the package, or lie beside it in a checkout."""
+    inside = PACKAGE / "experiments"
+    folder = inside if inside.is_dir() else PACKAGE.parent / "experiments"
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def find(name: str, folder: Path = Path()) -> Path:
+    """A manifest by its path from the folder, or by its shipped name."""
+    if (folder / name).is_file() or name.endswith(".toml") or os.sep in name:
+        return folder / name
+    if name not in shipped():
+        raise unknown("manifest", name, shipped())
+    return shipped()[name]
+
+
+def load(path: Path, overrides: Sequence[str] = (), only: Sequence[str] = ()) -> Manifest:
+    """The manifest with its defaults spread over its experiments, and ``KEY=VALUE`` overrides."""
+    table = _parse(read_text(path), str(path))
+    with blaming(path):
+        if isinstance(table.get("format"), int) and table["format"] > FORMAT:
+            message = f"the manifest has format {table['format']}, and this jointie reads {FORMAT}"
+            raise InputError(f"{message}; upgrade jointie")
+        own, defaults = _divide(table)
+        listed = own.get("experiments", {path.stem: {}})
+        if not isinstance(listed, dict) or not all(isinstance(it, dict) for it in listed.values()):
+            raise InputError("expected tables such as [experiments.NAME]")
+        own["experiments"] = {name: merged(defaults, it) for name, it in listed.items()}
+        for text in overrides:
+            changed, everywhere = _divide(assignment(text))
+            own = merged(own, {"experiments": dict.fromkeys(listed, everywhere)})
+            own = merged(own, changed)
+        manifest = validated(Manifest, own, plain="experiments" not in table)
+        check_names("experiment", [*manifest.experiments, *only], listed)
+    kept = {name: it for name, it in manifest.experiments.items() if not only or name in only}
+    return manifest.model_copy(update={"experiments": kept})
+
+
+def _parse(text: str, file: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (RecursionError, ValueError) as error:
+        message = "values nested too deeply" if isinstance(error, RecursionError) else str(error)
+        place = Place(file)
+        if at := re.search(r" \(at line (\d+), column (\d+)\)$", message):
+            line = int(at[1])
+            place = Place(file, line, int(at[2]), text.split("\n")[line - 1])
+            message = message[: at.start()]
+        raise InputError(f"not valid TOML: {message}", place) from None
+
+
+def _divide(table: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The manifest's own keys, and those that it passes to every experiment."""
+    check_names("key", table, {*Manifest.model_fields, *Experiment.model_fields})
+    own = {key: value for key, value in table.items() if key in Manifest.model_fields}
+    return own, {key: value for key, value in table.items() if key not in own}
+
+
+def assignment(text: str) -> dict[str, Any]:
+    """``KEY=VALUE`` as a table. Both sides are TOML, but a string needs no quotes."""
+    key, equals, value = text.partition("=")
+    literal = "".join(f"\\U{ord(character):08x}" for character in value.strip())
+    for spelling in (value, f'"{literal}"') if equals else ():
+        try:
+            return tomllib.loads(f"{key} = {spelling}")
+        except (RecursionError, ValueError):
+            continue
+    raise InputError(f"expected KEY=VALUE, such as seeds=[0,1], found '{text}'", Place("--set"))
+
+
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(base)
+    for key, value in changes.items():
+        tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        result[key] = merged(base[key], value) if tables else value
+    return result
+
+
+def validated(model: type[M], table: Mapping[str, Any], plain: bool = False) -> M:
+    """The model, or one error that names the key. A ``plain`` manifest names no experiment."""
+    try:
+        return model.model_validate(table)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        keys = error["loc"][2:] if plain and error["loc"][0] == "experiments" else error["loc"]
+        message = error["msg"].removeprefix("Value error, ")
+        if error["type"] == "missing":
+            message = "this key is required"
+        elif error["type"] != "value_error":
+            message = f"{message[0].lower()}{message[1:]}, found {error['input']!r:.80}"
+        raise InputError(f"{'.'.join(map(str, keys))}: {message}" if keys else message) from None
+
+
+def check_names(kind: str, names: Any, choices: Any) -> None:
+    for name in names:
+        if name not in choices:
+            raise unknown(kind, name, choices)
+
+
+@contextmanager
+def blaming(where: Path | str) -> Iterator[None]:
+    """Name the file, or the key, in errors that have no place of their own."""
+    try:
+        yield
+    except InputError as error:
+        if error.place is not None:
+            raise
+        if isinstance(where, Path):
+            raise InputError(error.message, Place(str(where))) from None
+        raise InputError(f"{where}: {error.message}") from None

@@ -1,0 +1,247 @@
+"""From an experiment to its jobs. Every name is checked here, before any work starts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache as once
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from jointie import cache
+from jointie.cache import Arrays
+from jointie.evaluation.tally import Tally
+from jointie.runner import corpora, recipes, scoring, stages
+from jointie.runner.corpora import Fold
+from jointie.runner.jobs import Job
+from jointie.runner.manifest import Experiment, Variant, blaming, check_names, merged
+from jointie.runner.provenance import solver_version
+from jointie.runner.recipes import Recipe
+from jointie.tasks.instances import Instances
+from mln.errors import InputError
+from solvers.problem import Options
+from solvers.registry import solver_names
+
+BROWSED = 300  # documents in the report's browser, for each scorer of an experiment
+TOTALS = ("violations", "seconds")
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One trained scorer."""
+
+    fold: Fold
+    seed: int
+    training: scoring.Training
+    scores: Job
+    diagnosis: Job
+    where: str
+
+
+@dataclass(frozen=True, eq=False)
+class Arm:
+    """One system on one scorer's runs: a row of the tables."""
+
+    label: str  # SYSTEM, SCORER/SYSTEM or VARIANT/SYSTEM
+    scorer: str
+    variant: str | None
+    system: str
+    recipe: Recipe
+    runs: Sequence[Run]
+    tunings: Sequence[Job]  # by run
+    answers: dict[str | None, list[Job]] = field(default_factory=dict)  # by solver, then run
+
+    @property
+    def solver(self) -> str | None:
+        """The one whose answers are the system's; None for a baseline."""
+        return next(iter(self.answers))
+
+
+class Plan:
+    def __init__(
+        self,
+        name: str,
+        experiment: Experiment,
+        folder: Path,
+        remote: bool = False,
+        retime: bool = False,
+    ) -> None:
+        self.name, self.experiment, self.folder = name, experiment, folder
+        self.remote, self.retime = remote, retime
+        self.task = task = corpora.task_of(experiment, folder)
+        self.corpus = corpora.corpus_path(task, experiment.corpus, folder)
+        self.scorers = experiment.scorers or {next(iter(task.scorers)): {}}
+        self.scorer = next(iter(self.scorers))
+        self._recipe = once(lambda name: recipes.resolve(task, name, experiment.define, folder))
+        self._pack = once(cache.pack)
+        self._reference = Recipe.of(task, task.reference)
+        self._code = [stages.VERSION, version("jointie"), corpora.code_version(task)]
+        self._folds: dict[str, list[Fold]] = {}
+        self.objective = list(experiment.objective or task.objective)
+        self.metrics = list(experiment.metrics or task.headline)
+        for system in experiment.define:
+            self._recipe(system)
+        self.arms: list[Arm] = []
+        for scorer in self.scorers:
+            self.arms += self._arms(Variant(scorer=scorer), None)
+        for title, variant in experiment.variants.items():
+            with blaming(f"variants.{title}"):
+                for point, plain in variant.points(title).items():
+                    self.arms += self._arms(plain, point)
+        self._check_metrics()
+        self._check_labels()
+        self.contrasts = {scorer: self._contrasts(scorer) for scorer in self.scorers}
+
+    def jobs(self) -> Iterator[Job]:
+        for arm in self.arms:
+            yield from (run.diagnosis for run in arm.runs)
+            yield from arm.tunings
+            for jobs in arm.answers.values():
+                yield from jobs
+        for jobs in self.contrasts.values():
+            yield from jobs
+
+    def label(self, scorer: str, variant: str | None, system: str) -> str:
+        prefix = variant or (scorer if scorer != self.scorer else None)
+        return f"{prefix}/{system}" if prefix else system
+
+    def _job(
+        self,
+        stage: str,
+        name: str,
+        key: Sequence[Any],
+        work: Callable[..., Arrays],
+        arguments: tuple[Any, ...],
+        needs: Sequence[Job] = (),
+    ) -> Job:
+        task = self.task if isinstance(self.task, Instances) else self.experiment.task
+        if needs:  # scores outlive changes to the code; what is made from them does not
+            key = [*key, self._code, [need.key for need in needs]]
+        work = stages.WithTask(task, work, arguments)
+        return Job(stage, cache.digest([stage, *key]), name, work, needs)
+
+    def _runs(self, scorer: str, variant: Variant, where: str) -> Iterator[Run]:
+        given = merged(self.scorers.get(scorer, {}), variant.settings)
+        with blaming(f"scorers.{scorer}"):
+            settings = scoring.scorer_settings(self.task, scorer, given, self.folder)
+        options = merged(self.experiment.split, variant.split)
+        if (split := cache.digest(options)) not in self._folds:
+            numbers = self.experiment.folds
+            self._folds[split] = corpora.read_folds(self.task, self.corpus, options, numbers)
+        paths = scoring.paths_of(settings) if self.remote else {}
+        files = {name: self._pack(path) for name, path in paths.items()}
+        model = [self.task.name, scorer, self.task.scorers[scorer].version]
+        model.append(cache.digest(scoring.chosen(settings)))
+        for fold in self._folds[split]:
+            for seed in self.experiment.seeds:
+                at = where + (f", fold {fold.number}" if fold.number else "")
+                at += f", seed {seed}" if len(self.experiment.seeds) > 1 else ""
+                key = cache.digest([*model, seed, fold.train.digest, fold.dev.digest])
+                training = scoring.Training(
+                    scorer, settings, fold.train.documents, fold.dev.documents, seed, key, files
+                )
+                blank, test = fold.test.unlabelled, fold.test
+                scores = self._job(
+                    "scores", f"train {at}", [key, blank.digest],
+                    scoring.score, (training, blank.documents),
+                )  # fmt: skip
+                diagnosis = self._job(
+                    "diagnoses", f"inspect {at}", [test.digest],
+                    stages.diagnose, (test.documents,), [scores],
+                )  # fmt: skip
+                yield Run(fold, seed, training, scores, diagnosis, at)
+
+    def _arms(self, variant: Variant, name: str | None) -> Iterator[Arm]:
+        scorer = variant.scorer or self.scorer
+        runs = list(self._runs(scorer, variant, f"{self.name}, {name or scorer}"))
+        everything = dict.fromkeys([*self.task.systems, *self.experiment.define])
+        systems = variant.systems or self.experiment.systems or list(everything)
+        for setting in variant.system_settings:
+            if not any(self._recipe(system).takes(setting) for system in systems):
+                known = {key for system in systems for key in self._recipe(system).grid}
+                check_names("setting", [setting], known)
+        for system in systems:
+            recipe = self._recipe(system)
+            fixed = variant.system_settings.items()
+            recipe = recipe.trying({key: [value] for key, value in fixed if recipe.takes(key)})
+            tunings = [self._tuning(system, recipe, run) for run in runs]
+            arm = Arm(self.label(scorer, name, system), scorer, name, system, recipe, runs, tunings)
+            for solver in self._solvers(arm, variant) if recipe.program else [None]:
+                arm.answers[solver] = [self._answer(arm, solver, at) for at in range(len(runs))]
+            yield arm
+
+    def _solvers(self, arm: Arm, variant: Variant) -> list[str]:
+        own = self.experiment.define.get(arm.system)
+        listed = self.experiment.solvers
+        first = variant.solver or (own and own.solver) or listed[0]
+        check_names("solver", [first, *listed], solver_names())
+        return list(dict.fromkeys([first, *listed] if arm.variant is None else [first]))
+
+    def _tuning(self, system: str, recipe: Recipe, run: Run) -> Job:
+        dev = run.fold.dev
+        return self._job(
+            "tunings", f"tune {run.where}, {system}", [recipe.key, self.objective, dev.digest],
+            stages.tune, (recipe, dev.documents, self.objective, run.seed), [run.scores],
+        )  # fmt: skip
+
+    def _answer(self, arm: Arm, solver: str | None, index: int) -> Job:
+        run = arm.runs[index]
+        options, test = Options(self.experiment.time_limit, run.seed), run.fold.test
+        job = self._job(
+            "answers", f"decode {run.where}, {arm.system}" + (f", {solver}" if solver else ""),
+            [solver, solver and solver_version(solver), options, self._reference.key, test.digest],
+            stages.answer, (arm.recipe, self._reference, solver, options, test.documents),
+            [run.scores, arm.tunings[index]],
+        )  # fmt: skip
+        return replace(job, fresh=self.retime)
+
+    def _contrasts(self, scorer: str) -> list[Job]:
+        arms = [arm for arm in self.arms if arm.scorer == scorer and arm.variant is None]
+        systems = {arm.system: arm.recipe for arm in arms}
+        runs = list(enumerate(arms[0].runs))[:: len(self.experiment.seeds)]
+        limit = math.ceil(BROWSED / len(runs))
+        jobs = []
+        for index, run in runs if len(arms) > 1 else ():
+            needs = [run.scores]
+            for arm in arms:
+                needs += [arm.tunings[index], arm.answers[arm.solver][index]]
+            arguments = (systems, run.fold.test.documents, limit)
+            name, key = f"contrast {run.where}", [list(systems), limit]
+            jobs.append(self._job("contrasts", name, key, stages.contrast, arguments, needs))
+        return jobs
+
+    def _check_metrics(self) -> None:
+        tests = [fold.test.documents for folds in self._folds.values() for fold in folds]
+        documents = [document for test in tests for document in test[:200]]
+        known = Tally.of([self.task.count(it, it) for it in documents[:200]]).metrics
+        experiment = self.experiment
+        with blaming("objective"):
+            check_names("metric", experiment.objective or (), known)
+        shown = {
+            "metrics": experiment.metrics or (),
+            "tables": [metric for view in experiment.tables.values() for metric in view.metrics],
+            "quoted": [metric for quoted in experiment.quoted for metric in quoted.figures],
+        }
+        for key, metrics in shown.items():
+            with blaming(key):
+                check_names("metric", metrics, [*known, *TOTALS])
+
+    def _check_labels(self) -> None:
+        experiment = self.experiment
+        labels = [arm.label for arm in self.arms]
+        if repeated := [label for label in labels if labels.count(label) > 1]:
+            raise InputError(f"variants: two rows would be called '{repeated[0]}'")
+        named = {
+            "baselines": experiment.baselines or (),
+            "compare": [label for pair in experiment.compare for label in pair],
+            "tables": [label for view in experiment.tables.values() for label in view.rows or ()],
+        }
+        for key, names in named.items():
+            with blaming(key):
+                check_names("system", names, labels)
+        with blaming("quoted"):
+            check_names(
+                "table", [it.table for it in experiment.quoted if it.table], experiment.tables
+            )

@@ -1,0 +1,270 @@
+"""From finished jobs to the rows, tests and notes of results.json."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+from jointie.cache import Arrays, decode
+from jointie.evaluation.bootstrap import intervals, paired
+from jointie.evaluation.tally import Tally
+from jointie.runner.corpora import SAMPLE
+from jointie.runner.jobs import Failure, Job, Outcome
+from jointie.runner.plan import Arm, Plan, Run
+
+FORMAT = 1
+SCORER = "scorer"  # stands for a system in rows about the scorer itself
+COLLAPSED = 0.5  # of the best run's score
+BUSY = 1.25  # elapsed time over processor time, past which the machine was doing something else
+
+Row = dict[str, Any]
+
+
+class Results:
+    """One experiment's share of each list in results.json."""
+
+    def __init__(self, plan: Plan, outcomes: Mapping[str, Outcome]) -> None:
+        self.plan, self.outcomes = plan, outcomes
+        self.rows: list[Row] = []
+        self.solvers: list[Row] = []
+        self.tuning: list[Row] = []
+        self.training: list[Row] = []
+        self.collapsed: list[Row] = []
+        self.warnings: list[str] = []
+        self._tallies: dict[str, dict[str | None, Tally]] = {}  # by label, then subset
+        views = plan.experiment.tables.values()
+        listed = [*plan.metrics, *plan.objective, *(it for view in views for it in view.metrics)]
+        self._shown = list(dict.fromkeys(listed))
+        inspected = set()
+        for arm in plan.arms:
+            self._add(arm)
+            if arm.runs[0].diagnosis.key not in inspected:
+                inspected.add(arm.runs[0].diagnosis.key)
+                self._add_diagnosis(arm)
+        self.comparisons = list(self._comparisons())
+
+    def _finished(self, jobs: Sequence[Job]) -> list[Arrays] | None:
+        """All the results or none: a figure over some of the folds would pass for the whole."""
+        outcomes = [self.outcomes[job.key] for job in jobs]
+        done = [outcome for outcome in outcomes if not isinstance(outcome, Failure)]
+        return done if len(done) == len(jobs) else None
+
+    def _about(self, arm: Arm, **changes: Any) -> Row:
+        plan = self.plan
+        corpus = SAMPLE if plan.corpus == plan.task.sample else plan.corpus.name
+        about = {"experiment": plan.name, "task": plan.task.name, "corpus": corpus}
+        about |= {"scorer": arm.scorer, "system": arm.system}
+        return {**about, "solver": arm.solver, "variant": arm.variant, **changes}
+
+    def _row(self, about: Row, metric: str, *figures: float | None, **part: Any) -> None:
+        value, low, high = (*figures, None, None)[:3]
+        whole = {"subset": None, "fold": None, "seed": None, **part}
+        self.rows.append(
+            {**about, **whole, "metric": metric, "value": value, "low": low, "high": high}
+        )
+
+    def _score(self, about: Row, tally: Tally, metrics: Sequence[str] = (), **part: Any) -> None:
+        for metric, estimate in intervals(tally).items():
+            if not metrics or metric in metrics:
+                self._row(about, metric, *estimate, **part)
+
+    def _add(self, arm: Arm) -> None:
+        summaries = {}
+        for solver, jobs in arm.answers.items():
+            about = self._about(arm, solver=solver)
+            if (answers := self._finished(jobs)) is None:
+                missing = self.outcomes[jobs[0].key]
+                if isinstance(missing, Failure) and missing.kind == "unavailable":
+                    self.solvers.append({**about, "unavailable": missing.message})
+                continue
+            counts = [decode(it["counts"]) for it in answers]
+            summaries[solver] = [decode(it["summary"]) for it in answers]
+            tally = _tally(arm.runs, counts)
+            self._score(about, tally, () if solver == arm.solver else self._shown)
+            for total in ("violations", "seconds"):
+                self._row(about, total, self._total(summaries[solver], total))
+            if solver == arm.solver:
+                self._add_parts(arm, tally, counts)
+        self._add_solvers(arm, summaries)
+        for run, tuned in zip(arm.runs, self._finished(arm.tunings) or (), strict=False):
+            part = {"fold": run.fold.number, "seed": run.seed}
+            self.tuning.append({**self._about(arm), **part, **decode(tuned["record"])})
+
+    def _total(self, summaries: Sequence[Row], name: str) -> float:
+        """Summed over folds, averaged over seeds."""
+        return sum(summary[name] for summary in summaries) / len(self.plan.experiment.seeds)
+
+    def _add_parts(self, arm: Arm, tally: Tally, counts: Sequence[Any]) -> None:
+        """Subsets, folds and seeds."""
+        about, objective = self._about(arm), self.plan.objective
+        tallies = self._tallies[arm.label] = {None: tally}
+        members = [self.plan.task.subsets(it) for run in arm.runs for it in run.fold.test.documents]
+        for subset in sorted({name for names in members for name in names}):
+            tallies[subset] = tally.where([subset in names for names in members])
+            self._score(about, tallies[subset], self._shown, subset=subset)
+        if len(arm.runs) == 1:
+            return
+        each = [_tally([run], [it]) for run, it in zip(arm.runs, counts, strict=True)]
+        for metric in self._shown:
+            if metric in tally.metrics:
+                self._row(about, f"{metric}.fold_mean", fmean(it.mean([metric]) for it in each))
+        best = max(it.mean(objective) for it in each)
+        for run, it in zip(arm.runs, each, strict=True):
+            part = {"fold": run.fold.number, "seed": run.seed}
+            self._score(about, it, objective if arm.variant else self._shown, **part)
+            if it.mean(objective) < COLLAPSED * best:
+                self.collapsed.append({**about, **part, "value": it.mean(objective), "best": best})
+
+    def _add_solvers(self, arm: Arm, summaries: Mapping[str | None, Sequence[Row]]) -> None:
+        reached = {
+            solver: [score for summary in runs for score in summary["objectives"]]
+            for solver, runs in summaries.items()
+            if solver is not None
+        }
+        best = [
+            max((score for score in scores if score is not None), default=0.0)
+            for scores in zip(*reached.values(), strict=True)
+        ]
+        for solver, scores in reached.items():
+            runs = summaries[solver]
+            statuses = [status for summary in runs for status in summary["statuses"]]
+            solved = [(it, top) for it, top in zip(scores, best, strict=True) if it is not None]
+            seconds = self._total(runs, "seconds")
+            row = {
+                "documents": len(statuses),
+                "solved": len(solved),
+                "optimal": statuses.count("optimal"),
+                "infeasible": statuses.count("infeasible"),
+                "objective": sum(score for score, _ in solved),
+                "shortfall": sum(top - score for score, top in solved),
+                "seconds": seconds,
+                "solve_seconds": self._total(runs, "solve_seconds"),
+                "busy": seconds > BUSY * self._total(runs, "processor_seconds") + 0.02 * len(runs),
+                "reason": next((reason for it in runs for reason in it["reasons"]), None),
+            }
+            self.solvers.append({**self._about(arm, solver=solver), **row})
+            if solver == arm.solver and len(solved) < len(statuses):
+                self.warnings.append(
+                    f"{arm.label}: {solver} solved {len(solved):,} of {len(statuses):,} documents,"
+                    f" and the hard rules cannot hold in {row['infeasible']:,}. All are scored."
+                )
+            if solver == arm.solver and (said := [text for it in runs for text in it["warnings"]]):
+                self.warnings.append(f"{arm.label}, {len(said):,} documents, the first: {said[0]}")
+
+    def _add_diagnosis(self, arm: Arm) -> None:
+        if (found := self._finished([run.diagnosis for run in arm.runs])) is None:
+            return
+        about = self._about(arm, system=SCORER, solver=None)
+        tally = _tally(arm.runs, [decode(it["counts"]) for it in found])
+        if tally.families:
+            self._score(about, tally)
+        for run, it in zip(arm.runs, found, strict=True):
+            part = {"fold": run.fold.number, "seed": run.seed, "seconds": decode(it["seconds"])}
+            self.training.append({**about, **part, "model": run.training.key[:16]})
+
+    def _pairs(self) -> Iterator[tuple[str, str]]:
+        plan, experiment = self.plan, self.plan.experiment
+        baselines = plan.task.baselines if experiment.baselines is None else experiment.baselines
+        for arm in plan.arms:
+            definition = experiment.define.get(arm.system)
+            others = [*baselines, *(["ilp"] if arm.system == "mln" else [])]
+            others += [definition.base] if definition and definition.base else []
+            for other in others:
+                yield arm.label, plan.label(arm.scorer, arm.variant, other)
+            main = plan.label(arm.scorer, None, arm.system)
+            yield arm.label, main if arm.variant and main in self._tallies else arm.system
+        yield from ((first, second) for first, second in experiment.compare)
+
+    def _comparisons(self) -> Iterator[Row]:
+        arms = {arm.label: arm for arm in self.plan.arms if arm.label in self._tallies}
+        asked = {(first, second) for first, second in self.plan.experiment.compare}
+        metrics = [it for it in self._shown if it.endswith(".f1") or it in self.plan.objective]
+        done: set[tuple[str, str]] = set()
+        for first, second in self._pairs():
+            if first == second or first not in arms or second not in arms:
+                continue
+            if (first, second) in done or (second, first) in done - asked:
+                continue
+            done.add((first, second))
+            if _tested(arms[first]) != _tested(arms[second]):
+                if (first, second) in asked:
+                    self.warnings.append(f"No test of {first} against {second}: their data differ.")
+                continue
+            other = arms[second]
+            against = {"baseline": other.system, "baseline_scorer": other.scorer}
+            about = {**self._about(arms[first]), **against, "baseline_variant": other.variant}
+            for subset, tally in self._tallies[first].items():
+                for metric, found in paired(tally, self._tallies[second][subset]).items():
+                    if metric in metrics:
+                        yield {**about, "subset": subset, "metric": metric, **found._asdict()}
+
+    def description(self) -> Row:
+        """What a report needs to lay the rows out."""
+        plan, experiment = self.plan, self.plan.experiment
+        first = plan.arms[0]
+        folds = [run.fold for run in first.runs[:: len(experiment.seeds)]]
+        documents = [document for fold in folds for document in fold.test.documents]
+        about = self._about(first)
+        title = experiment.title or f"{about['task']} on {about['corpus']}"
+        if plan.corpus == plan.task.sample:
+            title += f" ({plan.task.sample_note} sample data, not a real corpus)"
+        every = {run.fold: None for arm in plan.arms for run in arm.runs}
+        return {
+            "name": plan.name,
+            "title": title,
+            **{key: about[key] for key in ("task", "corpus", "scorer")},
+            "notes": experiment.notes,
+            "warnings": self.warnings,
+            "documents": len(documents),
+            "groups": len({document.group for document in documents}),
+            "folds": [fold.number for fold in folds],
+            "seeds": experiment.seeds,
+            "metrics": plan.metrics,
+            "objective": plan.objective,
+            "systems": [
+                {"label": arm.label, **{key: self._about(arm)[key] for key in IDENTITY}}
+                for arm in plan.arms
+            ],
+            "tables": {title: view.model_dump() for title, view in experiment.tables.items()},
+            "quoted": [quoted.model_dump() for quoted in experiment.quoted],
+            "sweeps": [
+                {"name": name, "variants": dict(zip(it.points(name), it.values, strict=True))}
+                for name, it in experiment.variants.items()
+                if it.values
+            ],
+            "data": [
+                {
+                    "fold": fold.number,
+                    "part": name,
+                    "documents": len(it.documents),
+                    "hash": it.digest,
+                }
+                for fold in every
+                for name, it in (("train", fold.train), ("dev", fold.dev), ("test", fold.test))
+            ],
+        }
+
+    def disagreements(self) -> Iterator[Row]:
+        """For the report's browser. They hold the corpus's text, so results.json omits them."""
+        for scorer, jobs in self.plan.contrasts.items():
+            if found := [decode(it["contrast"]) for it in self._finished(jobs) or ()]:
+                yield {
+                    "experiment": self.plan.name,
+                    "scorer": scorer,
+                    "differing": sum(it["differing"] for it in found),
+                    "documents": [document for it in found for document in it["documents"]],
+                }
+
+
+IDENTITY = ("scorer", "variant", "system", "solver")
+
+
+def _tally(runs: Sequence[Run], counts: Sequence[Any]) -> Tally:
+    """Runs pooled. A document that several of them test stays in its one group."""
+    groups = [document.group for run in runs for document in run.fold.test.documents]
+    return Tally.of([document for run in counts for document in run], groups)
+
+
+def _tested(arm: Arm) -> list[str]:
+    return [run.fold.test.digest for run in arm.runs]

@@ -1,0 +1,218 @@
+"""What workers do with scores: fit a system, run it on the test documents, and compare answers."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass
+from typing import Any
+
+import numpy as np
+from mln.inference import solve
+
+from jointie.cache import Arrays, decode, encode
+from jointie.runner import tuning
+from jointie.runner.recipes import Recipe, adjusted, of_scores
+from jointie.runner.tuning import Fitted
+from jointie.task import Document, Markup, Scores, Task
+from jointie.tasks import get_task
+from jointie.tasks.instances import Instances
+from mln.instance import Answer, Atoms
+from mln.network import Network
+from mln.parser import parse_program
+from mln.printer import program_text
+from solvers.problem import Ints, Options
+from solvers.registry import get_solver
+
+VERSION = 1  # raise it when a stage starts to give another result
+RULES_SHOWN = 6  # of those that one answer breaks
+
+
+@dataclass(frozen=True)
+class WithTask:
+    """A stage that finds its task where it runs. Only the task of plain instances travels."""
+
+    task: str | Instances
+    stage: Callable[..., Arrays]
+    arguments: tuple[Any, ...]
+
+    def __call__(self, *inputs: Arrays) -> Arrays:
+        task = get_task(self.task) if isinstance(self.task, str) else self.task
+        return self.stage(task, *self.arguments, *inputs)
+
+
+def diagnose(task: Task[Any], gold: Sequence[Document], scored: Arrays) -> Arrays:
+    counts = task.diagnose(gold, decode(scored["test"]))
+    return {"counts": encode(counts), "seconds": scored["seconds"]}
+
+
+def tune(
+    task: Task[Any],
+    recipe: Recipe,
+    dev: Sequence[Document],
+    objective: Sequence[str],
+    seed: int,
+    scored: Arrays,
+) -> Arrays:
+    fitted, record = tuning.fit(task, recipe, dev, decode(scored["dev"]), objective, seed)
+    learned = fitted.program if recipe.learning is not None else None
+    return {
+        "record": encode({"settings": fitted.settings, **record}),
+        "learned": encode(learned and program_text(learned)),
+    }
+
+
+def restore(task: Task[Any], recipe: Recipe, tuned: Arrays) -> Fitted:
+    settings = decode(tuned["record"])["settings"]
+    if learned := decode(tuned["learned"]):
+        return Fitted(task.systems[recipe.base], parse_program(learned, "learned rules"), settings)
+    program = recipe.program and adjusted(recipe.program, settings)
+    return Fitted(task.systems[recipe.base], program, settings)
+
+
+def answer(
+    task: Task[Any],
+    recipe: Recipe,
+    reference: Recipe,
+    solver: str | None,
+    options: Options,
+    gold: Sequence[Document],
+    scored: Arrays,
+    tuned: Arrays,
+) -> Arrays:
+    """Decode the test documents, then count. The gold labels meet only finished answers."""
+    scores, fitted = decode(scored["test"]), restore(task, recipe, tuned)
+    summary: dict[str, Any] = {}
+    if solver is None:
+        with _timed(summary):
+            true = fitted.decide(scores)
+    else:
+        true = _solve(fitted, scores, solver, options, summary)
+    broken = _violated(_judge(task, reference, fitted), scores, true)
+    summary["violations"] = sum(
+        int(np.isinf(network.problem.weights[rows]).sum()) for network, rows in broken
+    )
+    counts = [
+        task.count(document, task.label(document.unlabelled(), each, atoms))
+        for document, each, atoms in zip(gold, scores, true, strict=True)
+    ]
+    return {"summary": encode(summary), "counts": encode(counts), "true": encode(true)}
+
+
+def _solve(
+    fitted: Fitted, scores: Sequence[Scores], name: str, options: Options, summary: dict[str, Any]
+) -> list[Atoms]:
+    solver = get_solver(name)
+    for network in fitted.networks(scores[:3]):  # loading and compiling a solver is not solving
+        solve(network, solver, options)
+    answers: list[Answer] = []
+    reasons: list[str] = []
+    with _timed(summary):
+        networks = fitted.networks(scores)
+        start = time.perf_counter()
+        solutions = []
+        for network in networks:
+            share = options.time_limit and options.time_limit * len(network.instances) / len(scores)
+            solutions.append(solve(network, solver, Options(share, options.seed)))
+        summary["solve_seconds"] = time.perf_counter() - start
+        for network, solution in zip(networks, solutions, strict=True):
+            answers += network.answers(solution)
+            reasons += solution.notes.values()
+    summary["statuses"] = [each.status for each in answers]
+    summary["objectives"] = [each.score for each in answers]
+    summary["reasons"] = reasons[:1]
+    summary["warnings"] = [each.warnings[0] for each in answers if each.warnings]
+    return [each.true for each in answers]
+
+
+@contextmanager
+def _timed(summary: dict[str, Any]) -> Iterator[None]:
+    start, processor = time.perf_counter(), sum(os.times()[:4])
+    yield
+    summary["seconds"] = time.perf_counter() - start
+    summary["processor_seconds"] = sum(os.times()[:4]) - processor
+
+
+def _judge(task: Task[Any], reference: Recipe, fitted: Fitted) -> Fitted:
+    """The task's reference system, over the same candidates as far as it shares settings."""
+    settings = {
+        name: fitted.settings.get(name, value)
+        for name, value in of_scores(reference.defaults).items()
+    }
+    return Fitted(task.systems[reference.base], reference.program, settings)
+
+
+def _violated(
+    judge: Fitted, scores: Sequence[Scores], true: Sequence[Atoms]
+) -> Iterator[tuple[Network, Ints]]:
+    done = 0
+    for network in judge.networks(scores) if judge.program else ():
+        values = network.assignment(true[done : done + len(network.instances)])
+        done += len(network.instances)
+        yield network, np.flatnonzero(network.problem.violated(values)).astype(np.int32)
+
+
+def contrast(
+    task: Task[Any],
+    recipes: dict[str, Recipe],
+    gold: Sequence[Document],
+    limit: int,
+    scored: Arrays,
+    *results: Arrays,
+) -> Arrays:
+    """The first documents on which the systems disagree, with each one's answer and the rules of
+    the others that tell against it. ``results`` are each system's tuning, then its answers."""
+    scores = decode(scored["test"])
+    true = {name: decode(it["true"]) for name, it in zip(recipes, results[1::2], strict=True)}
+    marks = [
+        {
+            name: _marks(task.markup(task.label(document.unlabelled(), each, true[name][index])))
+            for name in recipes
+        }
+        for index, (document, each) in enumerate(zip(gold, scores, strict=True))
+    ]
+    differing = [index for index, by in enumerate(marks) if len(set(map(repr, by.values()))) > 1]
+    shown = differing[:limit]
+    documents: list[dict[str, Any]] = [
+        {
+            "id": gold[index].id,
+            "gold": _marks(task.markup(gold[index])),
+            "systems": marks[index],
+            "against": {name: {} for name in recipes},
+        }
+        for index in shown
+    ]
+    for (owner, recipe), tuned in zip(recipes.items(), results[::2], strict=True):
+        if recipe.program is not None:
+            networks = restore(task, recipe, tuned).networks([scores[index] for index in shown])
+            for name in recipes.keys() - {owner}:
+                own, other = ([true[side][index] for index in shown] for side in (owner, name))
+                for document, rules in zip(documents, _against(networks, own, other), strict=True):
+                    document["against"][name][owner] = rules
+    return {"contrast": encode({"differing": len(differing), "documents": documents})}
+
+
+def _against(
+    networks: Sequence[Network], own: Sequence[Atoms], other: Sequence[Atoms]
+) -> Iterator[list[str]]:
+    """By document, the groundings that the other answer breaks and our own keeps, gravest first."""
+    done = 0
+    for network in networks:
+        part = slice(done, done := done + len(network.instances))
+        problem = network.problem
+        ours, theirs = (problem.violated(network.assignment(side[part])) for side in (own, other))
+        rows = np.flatnonzero(theirs & ~ours)
+        rows = rows[np.argsort(-np.abs(problem.weights[rows]), kind="stable")]
+        owner = network.row_instance[rows]
+        for instance in range(len(network.instances)):
+            yield [network.describe(row) for row in rows[owner == instance][:RULES_SHOWN].tolist()]
+
+
+def _marks(markup: Markup) -> dict[str, Any]:
+    """The markup in a fixed order, so that equal answers look equal."""
+    spans = [astuple(highlight)[:3] for highlight in markup.highlights]
+    order = sorted(set(spans))
+    links = {(kind, order.index(spans[a]), order.index(spans[b])) for kind, a, b in markup.links}
+    return {"text": markup.text, "spans": order, "links": sorted(links)}

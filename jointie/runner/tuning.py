@@ -1,0 +1,171 @@
+"""Every choice that a system makes, made on development documents."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mln.inference import solve
+
+from jointie.evaluation.tally import Tally
+from jointie.runner.recipes import RULE_SETTINGS, Recipe, adjusted, of_scores
+from jointie.task import Baseline, Counts, Document, Scores, Settings, System, Task
+from mln.errors import InputError
+from mln.grounding import ground_batches
+from mln.instance import Atoms, Instance
+from mln.network import Network
+from mln.syntax import Program
+
+FULL_GRID = 32  # points; a larger grid is searched one setting at a time
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A system with nothing left to choose."""
+
+    system: System | Baseline
+    program: Program | None
+    settings: Settings
+
+    def instances(self, scores: Sequence[Scores]) -> list[Instance]:
+        assert isinstance(self.system, System)
+        settings = of_scores(self.settings)
+        return [self.system.instance(each, settings) for each in scores]
+
+    def networks(self, scores: Sequence[Scores]) -> list[Network]:
+        assert self.program is not None
+        return list(ground_batches(self.program, self.instances(scores)))
+
+    def decide(self, scores: Sequence[Scores]) -> list[Atoms]:
+        assert isinstance(self.system, Baseline)
+        return self.system.decide_all(scores, self.settings)
+
+
+def search(
+    grid: Mapping[str, Sequence[Any]], value: Callable[[dict[str, Any]], float]
+) -> tuple[dict[str, Any], float, int]:
+    """The best settings found, their value, and how many were tried. Ties go to the earlier."""
+    sizes = [len(values) for values in grid.values()]
+    tried: dict[tuple[int, ...], float] = {}
+
+    def settings(point: tuple[int, ...]) -> dict[str, Any]:
+        return {name: grid[name][index] for name, index in zip(grid, point, strict=True)}
+
+    def at(point: tuple[int, ...]) -> float:
+        if point not in tried:
+            tried[point] = value(settings(point))
+        return tried[point]
+
+    if math.prod(sizes) <= FULL_GRID:
+        best = max(itertools.product(*map(range, sizes)), key=at)
+    else:
+        best, before = (0,) * len(sizes), None
+        while best != before:
+            before = best
+            for axis, size in enumerate(sizes):
+                line = [(*best[:axis], index, *best[axis + 1 :]) for index in range(size)]
+                best = max([best, *line], key=at)
+    return settings(best), tried[best], len(tried)
+
+
+def fit(
+    task: Task[Any],
+    recipe: Recipe,
+    gold: Sequence[Document],
+    scores: Sequence[Scores],
+    objective: Sequence[str],
+    seed: int,
+) -> tuple[Fitted, dict[str, Any]]:
+    """The system after learning and tuning, and a record of both."""
+    program = recipe.program and adjusted(recipe.program, recipe.defaults)
+    start = Fitted(task.systems[recipe.base], program, recipe.defaults)
+    record: dict[str, Any] = {"dev": None, "trials": 0, "learning": None}
+    if not gold:
+        if recipe.learning is not None:
+            raise InputError("learning needs development documents, and the split has none")
+        return start, record
+    rules, grid = recipe.program, recipe.grid
+    if recipe.learning is not None:
+        rules, record["learning"] = _learn(task, start, recipe.learning, gold, scores, seed)
+        grid = {  # a weight with one value was only where learning started
+            name: values
+            for name, values in grid.items()
+            if len(values) > 1 or not name.startswith(RULE_SETTINGS)
+        }
+    trials = _Trials(task, gold, scores, any(name.startswith("weight.") for name in grid))
+
+    def under(settings: Settings) -> Fitted:
+        return Fitted(start.system, rules and adjusted(rules, settings), settings)
+
+    best, record["dev"], record["trials"] = search(
+        grid, lambda settings: trials.tally(under(settings)).mean(objective)
+    )
+    return under(best), record
+
+
+def _learn(
+    task: Task[Any],
+    start: Fitted,
+    options: Settings,
+    gold: Sequence[Document],
+    scores: Sequence[Scores],
+    seed: int,
+) -> tuple[Program, str]:
+    from mln.learning import learn
+
+    options = dict(options)
+    start = replace(start, settings={**start.settings, **options.pop("settings", {})})
+    instances = [
+        replace(instance, gold=task.gold(document, each), id=document.id)
+        for instance, document, each in zip(start.instances(scores), gold, scores, strict=True)
+    ]
+    assert start.program is not None
+    learned = learn(start.program, instances, seed=seed, **options)
+    return learned.program, learned.summary()
+
+
+class _Trials:
+    """Scores one system under many settings, grounding and counting only what they change."""
+
+    def __init__(
+        self, task: Task[Any], gold: Sequence[Document], scores: Sequence[Scores], weighing: bool
+    ) -> None:
+        self.task, self.gold, self.scores = task, gold, scores
+        self.blank = [document.unlabelled() for document in gold]
+        self.weighing = weighing  # then a rule of weight 0 must keep its groundings
+        self.networks: list[Network] = []
+        self.settings: Settings | None = None
+        self.counted: dict[tuple[int, str], dict[str, Counts]] = {}
+
+    def tally(self, fitted: Fitted) -> Tally:
+        answers = fitted.decide(self.scores) if fitted.program is None else self._solve(fitted)
+        return Tally.of([self._count(index, true) for index, true in enumerate(answers)])
+
+    def _solve(self, fitted: Fitted) -> list[Atoms]:
+        assert fitted.program is not None
+        if of_scores(fitted.settings) != self.settings:
+            self.settings = of_scores(fitted.settings)
+            instances = fitted.instances(self.scores)
+            self.networks = self._rescored(instances) or list(
+                ground_batches(fitted.program, instances, learning=self.weighing)
+            )
+        networks = [network.reweighted(fitted.program) for network in self.networks]
+        return [answer.true for network in networks for answer in network.answers(solve(network))]
+
+    def _rescored(self, instances: Sequence[Instance]) -> list[Network]:
+        networks, rest = [], iter(instances)
+        for old in self.networks:
+            if (new := old.rescored(list(itertools.islice(rest, len(old.instances))))) is None:
+                return []
+            networks.append(new)
+        return networks
+
+    def _count(self, index: int, true: Atoms) -> dict[str, Counts]:
+        key = (index, repr(true))
+        if key not in self.counted:
+            predicted = self.task.label(self.blank[index], self.scores[index], true)
+            self.counted[key] = self.task.count(self.gold[index], predicted)
+        return self.counted[key]

@@ -1,0 +1,194 @@
+"""Instances stand for documents, and their scores for a scorer's."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar, Self, TextIO
+
+from mln.jsonl import read_instances
+from pydantic import BaseModel
+
+from jointie.task import (
+    Baseline,
+    Counts,
+    Highlight,
+    Markup,
+    Scorer,
+    Scores,
+    Settings,
+    Split,
+    System,
+    Task,
+)
+from mln.constants import text_of
+from mln.errors import InputError, Place, unknown
+from mln.grounding import ground_batches
+from mln.instance import Atoms, Instance
+from mln.parser import load_program
+from mln.printer import atom_text
+from mln.syntax import Program
+
+ALL = "all"
+PENALTIES = (2.0, 0.5, 1.0, 4.0, 8.0)  # what breaking a softened rule may cost
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    scores: Atoms
+    facts: Atoms
+    gold: Atoms
+    place: Place | None = field(default=None, compare=False)
+
+    @property
+    def group(self) -> str:
+        return self.id
+
+    def unlabelled(self) -> Self:
+        return replace(self, gold={})
+
+
+class Given(Scorer[Case]):
+    """The scores in the file."""
+
+    class Settings(BaseModel):
+        pass
+
+    @classmethod
+    def train(cls, settings: Any, train: Sequence[Case], dev: Sequence[Case], seed: int) -> Self:
+        return cls()
+
+    def score(self, documents: Sequence[Case]) -> list[Scores]:
+        return [{"scores": case.scores, "facts": case.facts} for case in documents]
+
+    def save(self, folder: Path) -> None:
+        """There is nothing to keep."""
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls()
+
+
+def _instance(scores: Scores, settings: Settings) -> Instance:
+    return Instance(**scores)
+
+
+def _local_answers(program: Program, scores: Sequence[Scores]) -> list[Atoms]:
+    from mln.explain import local_values
+
+    networks = ground_batches(program, (Instance(**each) for each in scores))
+    return [true for network in networks for true in network.true_atoms(local_values(network))]
+
+
+def _local_answer(program: Program, scores: Scores, settings: Settings) -> Atoms:
+    return _local_answers(program, [scores])[0]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pipeline(Baseline):
+    """Each key's best label, and the other atoms with a positive score."""
+
+    program: Program
+
+    def decide_all(self, scores: Sequence[Scores], settings: Settings) -> list[Atoms]:
+        return _local_answers(self.program, scores)
+
+
+class Instances(Task[Case]):
+    """Without rules it can only read and count. Atoms with a constant in ``ignore``, such as a
+    label for "none", are not counted."""
+
+    name = "instances"
+    scorers: ClassVar = {"given": Given}  # type: ignore[misc]
+    objective = (f"{ALL}.f1",)
+
+    def __init__(self, rules: Path | None = None, ignore: Sequence[str] = ()) -> None:
+        self.ignore = frozenset(ignore)
+        self.program = program = load_program(rules) if rules else None
+        self.predicates = program.open_predicates if program else ()
+        self.headline = [f"{name}.f1" for name in (*self.predicates, ALL)]
+        self.systems = {}
+        if rules and program:
+            self.systems = {
+                "pipeline": Pipeline(partial(_local_answer, program), program=program),
+                "ilp": System(rules, _instance),
+                "mln": System(rules, _instance, {"weight.*": PENALTIES}),
+                "mln-learned": System(rules, _instance, {"weight.*": PENALTIES[:1]}, learn=True),
+            }
+
+    def splits(self, corpus: Path, options: Settings) -> list[Split[Case]]:
+        """A folder has a development file and a test file; one file is cross-validated."""
+        known = {"dev": "dev.jsonl", "test": "test.jsonl"} if corpus.is_dir() else {"folds": FOLDS}
+        for name in options.keys() - known.keys():
+            raise unknown("option", name, known)
+        chosen: dict[str, Any] = {**known, **options}
+        if corpus.is_dir():
+            dev, test = (self.read(corpus / str(chosen[part])) for part in known)
+            return [Split([], dev, test)]
+        cases, count = self.read(corpus), chosen["folds"]
+        if type(count) is not int or not 2 <= count <= len(cases):
+            raise InputError(f"expected from 2 to {len(cases)} folds, found {count!r}")
+        return [
+            Split(
+                [], [it for at, it in enumerate(cases) if at % count != n], cases[n::count], n + 1
+            )
+            for n in range(count)
+        ]
+
+    def read(self, path: Path) -> list[Case]:
+        cases = []
+        instances = list(read_instances(path))
+        for it in instances:
+            if it.gold is None:
+                raise InputError("expected 'gold', the atoms that are true", it.place)
+            cases.append(Case(it.id, it.scores, it.facts, it.gold, it.place))
+        if self.program:  # grounding checks them, while each still knows its line
+            for _ in ground_batches(self.program, instances):
+                pass
+        return cases
+
+    def write(self, documents: Sequence[Case], file: TextIO, like: Path | None = None) -> None:
+        for case in documents:
+            line = {"id": case.id, "facts": case.facts, "scores": case.scores, "gold": case.gold}
+            print(json.dumps(line, ensure_ascii=False), file=file)
+
+    def segment(self, text: str) -> list[tuple[int, Case]]:
+        raise InputError("plain instances have no text; use 'jointie decode'")
+
+    def gold(self, document: Case, scores: Scores) -> Atoms:
+        """A predicate that the gold leaves out has no true atom, as when counting."""
+        return {name: document.gold.get(name, []) for name in self.predicates}
+
+    def label(self, document: Case, scores: Scores, true: Atoms) -> Case:
+        return replace(document, gold=true)
+
+    def _atoms(self, case: Case, predicate: str) -> set[tuple[str, ...]]:
+        """Those that were the model's to find: facts are not."""
+        true, given = (
+            {tuple(map(text_of, row)) for row in atoms.get(predicate, ())}
+            for atoms in (case.gold, case.facts)
+        )
+        return {row for row in true - given if self.ignore.isdisjoint(row)}
+
+    def count(self, gold: Case, predicted: Case) -> dict[str, Counts]:
+        counts = {}
+        for name in self.predicates or sorted({*gold.gold, *predicted.gold}):
+            wanted, found = (
+                self._atoms(replace(gold, gold=it.gold), name) for it in (gold, predicted)
+            )
+            counts[name] = Counts(len(wanted & found), len(found), len(wanted & found), len(wanted))
+        return {**counts, ALL: Counts(*(sum(it[at] for it in counts.values()) for at in range(4)))}
+
+    def markup(self, document: Case) -> Markup:
+        text, highlights = "", []
+        for name in sorted(document.gold):
+            for row in sorted(self._atoms(document, name)):
+                atom = atom_text(name, row)
+                highlights.append(Highlight(len(text), len(text) + len(atom), name))
+                text += f"{atom}  "
+        return Markup(text, highlights, ())
