@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solvers.components import Arrays, Components, arrays, split
-from solvers.kernels import kernel, step
 from solvers.events import Occurrences, either, occurrences, scramble
+from solvers.kernels import kernel, step
 from solvers.problem import Bools, Floats, Ints, Offsets, Problem
 
 WORK_PER_ITEM = 100  # visits to a literal that the search may spend for each item it may record

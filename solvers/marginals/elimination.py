@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solvers.kernels import kernel, step
 from solvers.events import either
+from solvers.kernels import kernel, step
 from solvers.problem import Floats, Ints, Offsets, Problem
 
 MAX_WIDTH = 22  # neighbours of a variable as it is eliminated

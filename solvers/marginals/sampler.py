@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from solvers.components import Arrays, arrays
-from solvers.kernels import kernel, step
 from solvers.events import Occurrences, occurrences, scramble
+from solvers.kernels import kernel, step
 from solvers.problem import Bools, Ints, Offsets, Problem
 
 WORK_PER_CALL = 3_000_000  # literals times walkers times sweeps; Python hears Ctrl-C between calls

@@ -1,0 +1,65 @@
+"""`jointie learn`."""
+
+from __future__ import annotations
+
+import sys
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class Method(StrEnum):
+    likelihood = "likelihood"
+    margin = "margin"
+
+
+class Towards(StrEnum):
+    zero = "zero"
+    start = "start"
+
+
+def command(
+    rules: Annotated[Path, Argument(help="The rule file.")],
+    instances: Annotated[Path, Argument(help="Instances with gold, as JSON Lines.")],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", dir_okay=False, help="Where to write the rules.")
+    ] = None,
+    method: Annotated[Method, Option(help="What to optimise.")] = Method.likelihood,
+    deviation: Annotated[float, Option(help="Of the Gaussian prior; smaller pulls harder.")] = 2.0,
+    towards: Annotated[Towards, Option(help="Where the prior pulls a weight.")] = Towards.zero,
+    scales: Annotated[bool, Option(help="Learn a #scale for each scored predicate.")] = True,
+    soften: Annotated[bool, Option("--soften", help="Learn weights for hard rules too.")] = False,
+    iterations: Annotated[int, Option(min=1, help="The most steps to take.")] = 200,
+    seed: Annotated[int, Option(min=0, help="For components that are sampled.")] = 0,
+    solver: Annotated[str, Option(help="What decodes for the method 'margin'.")] = "auto",
+    max_size: Annotated[int | None, Option(min=1, help="Refuse a larger grounding.")] = None,
+) -> None:
+    """Learn rule weights and score scales from instances with gold."""
+    from mln.jsonl import read_instances
+
+    from mln import learning
+    from mln.files import writing
+    from mln.grounding import MAX_SIZE
+    from mln.parser import load_program
+    from mln.printer import program_text
+
+    program, say = load_program(rules), partial(print, file=sys.stderr)
+    with writing(out) as file:  # opened first, so that a bad path wastes no training
+        learned = learning.learn(
+            learning.soften(program) if soften else program,
+            read_instances(instances),
+            method=method.value,
+            deviation=deviation,
+            towards=towards.value,
+            scales=scales,
+            iterations=iterations,
+            seed=seed,
+            solver=solver,
+            limit=max_size or MAX_SIZE,
+            progress=say,
+        )
+        file.write(program_text(learned.program))
+    say(learned.summary())

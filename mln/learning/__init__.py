@@ -1,0 +1,157 @@
+"""Rule weights and score scales from labelled data."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Literal, get_args
+
+from mln.choice import solver_of
+from mln.errors import InputError, unknown
+from mln.gold import labels_of, lacking, nearest_gold
+from mln.grounding import MAX_SIZE, ground, ground_evidence
+from mln.instance import Atoms, Evidence, Instance
+from mln.learning.likelihood import Likelihood
+from mln.learning.margin import fit_margin
+from mln.learning.parameters import Parameters, reworded
+from mln.syntax import Program
+from solvers.problem import Options
+from solvers.solver import Solver
+
+Method = Literal["likelihood", "margin"]
+Towards = Literal["zero", "start"]
+
+
+@dataclass(frozen=True)
+class Learned:
+    program: Program = field(repr=False)
+    instances: int
+    outside: int  # instances with gold atoms that are not candidates
+    inconsistent: int  # instances whose gold breaks a hard rule; the nearest answer stood in
+    skipped: int  # instances that have no feasible answer
+    components: int
+    sampled: int  # components whose expectations were sampled
+    converged: bool
+
+    def summary(self) -> str:
+        counts = {
+            "have gold atoms that are not candidates; those atoms were left out": self.outside,
+            "have gold that breaks a hard rule; the nearest feasible answer was used": (
+                self.inconsistent
+            ),
+        }
+        lines = [f"Learned from {self.instances - self.skipped:,} of {self.instances:,} instances."]
+        lines += [f"{count:,} {what}." for what, count in counts.items() if count]
+        if self.skipped:
+            lines.append(f"{self.skipped:,} have no feasible answer and were skipped.")
+        if self.sampled:
+            lines.append(f"{self.sampled:,} of {self.components:,} components were sampled.")
+        if not self.converged:
+            lines.append("Learning stopped at its limit of iterations, before it converged.")
+        return "\n".join(lines)
+
+    __str__ = summary
+
+
+def learn(
+    program: Program,
+    data: Iterable[Instance] | Evidence,
+    *,
+    query: Iterable[str] = (),
+    method: Method = "likelihood",
+    deviation: float = 2.0,
+    towards: Towards = "zero",
+    scales: bool | None = None,
+    iterations: int = 200,
+    seed: int = 0,
+    solver: str | Solver = "auto",
+    limit: int = MAX_SIZE,
+    progress: Callable[[str], None] | None = None,
+) -> Learned:
+    """Fit the weights that are neither hard, frozen nor read from a table.
+
+    The prior is Gaussian, with this ``deviation``. Its mean is the starting value for a scale, and
+    for a weight is as ``towards`` says. Of `Evidence`, the ``query`` predicates are the labels, and
+    scales are learned only on request.
+    """
+    for name, value, choices in (("method", method, Method), ("prior mean", towards, Towards)):
+        if value not in get_args(choices):
+            raise unknown(name, value, get_args(choices))
+    if not 1e-6 <= deviation <= 1e6:
+        raise InputError(f"the deviation must be from 1e-6 to 1e6, not {deviation}")
+    if iterations < 1:
+        raise InputError(f"the number of iterations must be at least 1, not {iterations}")
+    solver, progress = solver_of(solver), progress or (lambda line: None)
+
+    if isinstance(data, Evidence):
+        evidence, known = _without_labels(program, data, list(query))
+        network, labels = ground_evidence(program, evidence, limit=limit, learning=True), [known]
+    elif instances := list(data):
+        network = ground(program, instances, limit=limit, learning=True)
+        labels = labels_of(network)
+    else:
+        raise InputError("there is no instance to learn from")
+    scales = network.evidence is None if scales is None else scales
+    parameters = Parameters(network, scales, deviation, towards == "start")
+    if not len(parameters.start):
+        raise InputError("there is nothing to learn: no soft rule is free and no score is scaled")
+    gold = nearest_gold(network, labels)
+    if gold.infeasible.all():
+        raise InputError("there is nothing to learn from: the hard rules cannot hold")
+    if not gold.labelled.any():
+        raise InputError("there is nothing to learn from: the gold labels no candidate")
+
+    used, sampled = ~gold.infeasible[network.component_instance], 0
+    if method == "likelihood":
+        likelihood = Likelihood(parameters, gold, used, seed)
+        vector, converged = likelihood.fit(iterations, progress)
+        sampled = int(likelihood.sampled.sum())
+    else:
+        options = Options(seed=seed)
+        vector, converged = fit_margin(
+            parameters, gold, used, solver, options, iterations, progress
+        )
+    reachable = network.true_atoms(network.assignment(labels))
+    return Learned(
+        program=parameters.program(vector),
+        instances=len(labels),
+        outside=sum(map(bool, map(lacking, labels, reachable))),
+        inconsistent=int(gold.inconsistent.sum()),
+        skipped=int(gold.infeasible.sum()),
+        components=int(used.sum()),
+        sampled=sampled,
+        converged=converged,
+    )
+
+
+def soften(program: Program, weight: float = 2.0) -> Program:
+    """With this weight on each hard rule, so that it can be learned. Keys stay hard."""
+    if not math.isfinite(weight):
+        raise InputError(f"a soft rule needs a finite weight, not {weight}")
+    rules = (
+        reworded(replace(rule, frozen=False), weight) if rule.hard else rule
+        for rule in program.rules
+    )
+    return replace(program, rules=tuple(rules))
+
+
+def _without_labels(program: Program, world: Evidence, query: list[str]) -> tuple[Evidence, Atoms]:
+    """The evidence with the queried atoms unknown, and those of them that were true."""
+    for name in query:
+        if name not in program.predicates:
+            raise unknown("predicate", name, program.predicates)
+    names = [name for name in program.open_predicates if name in query]
+    if not names:
+        raise InputError("learning needs a query that names the labelled open predicates")
+    constants = {kind: list(texts) for kind, texts in world.constants.items()}
+    for name in names:
+        for row in (*world.true.get(name, ()), *world.false.get(name, ())):
+            for kind, text in zip(program.predicates[name].types, row, strict=True):
+                constants.setdefault(kind, []).append(text)
+    true, false = (
+        {name: rows for name, rows in atoms.items() if name not in names}
+        for atoms in (world.true, world.false)
+    )
+    rest = replace(world, true=true, false=false, constants=constants)
+    return rest, {name: world.true.get(name, []) for name in names}

@@ -1,0 +1,148 @@
+"""Conditional likelihood: the log sum over all worlds, less that over those that match the gold.
+
+Where every component is summed exactly, this is one run of L-BFGS. The others are sampled in rounds.
+Within a round their loss is that of picking the gold out from among the samples, which has the
+likelihood's gradient where the samples were drawn and, unlike an estimate of log Z, is bounded below.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import expit
+
+from mln.gold import Gold
+from mln.learning.parameters import Loss, Parameters
+from mln.learning.pool import Pool
+from solvers.components import extract, split
+from solvers.marginals import CIRCUIT_ITEMS
+from solvers.marginals.exact import Exact, events_of
+from solvers.marginals.sampler import Sampler
+from solvers.problem import Bools, Floats, Problem
+
+# Shared by the components that are not easy, since each iteration evaluates them all.
+TOTAL_ITEMS = 3_000_000
+TOTAL_OPERATIONS = 40_000_000
+ROUND_WORK = 100_000_000
+
+CHAINS = 8
+FEWEST_SWEEPS, MOST_SWEEPS = 4, 250
+MOST_ROUNDS = 25
+AVERAGED_ROUNDS = 3  # once the rounds gain no more than their noise
+
+
+class _Sums:
+    """The log sum over the worlds of each component, as a function of the parameters."""
+
+    def __init__(
+        self, problem: Problem, parameters: Parameters, start: Bools, used: Bools, seed: int
+    ) -> None:
+        self._parameters, self._exact, parts = (
+            parameters,
+            Exact(problem),
+            split(problem.constraints),
+        )
+        if left := len(self._exact.left):
+            self._exact.extend(min(CIRCUIT_ITEMS, TOTAL_ITEMS // left), TOTAL_OPERATIONS // left)
+        # Rows past the network's own hold the gold in place. They are hard, and have no features.
+        self._extra = np.full(len(start) + len(problem.weights) - len(parameters.fixed), -np.inf)
+        self._owners = np.concatenate((parts.of_variable, parts.of_row))[: len(parameters.fixed)]
+        self.sampled = used & ~self._exact.covered
+        self._chains = []
+        for component in np.flatnonzero(self.sampled).tolist():
+            own, events = extract(problem, component), events_of(problem, component)
+            features = parameters.features[events[events < len(parameters.fixed)]]
+            columns = np.unique(features.indices)
+            feasible = start[parts.variables_of(component)]
+            sampler = Sampler(own, feasible, CHAINS, seed * parts.number + component)
+            self._chains.append((component, own, events, columns, features[:, columns].T, sampler))
+        work = sum(chain[-1].work for chain in self._chains)
+        self._sweeps = int(np.clip(ROUND_WORK // max(work, 1), FEWEST_SWEEPS, MOST_SWEEPS))
+        self.samples = CHAINS * self._sweeps
+        self._warming = 3 * self._sweeps  # the chains start at the gold
+
+    def resample(self, vector: Floats) -> None:
+        """Draw new worlds. Sums are then relative to their values at this vector."""
+        potentials = self._potentials(vector)
+        self._pool, self._origin = Pool(len(self.sampled), len(vector)), 0.0
+        blocks, indices, lengths = [], [], []
+        for _, own, events, columns, features, sampler in self._chains:
+            scores, costs = np.split(potentials[events], [len(own.scores)])
+            problem, real = Problem(own.constraints, scores, -costs), features.shape[1]
+            draws = sampler.draw(problem, self._warming + self._sweeps)
+            values = [(features @ each.reshape(-1, len(events))[:, :real].T).T for each in draws]
+            block = np.concatenate(values)[-self.samples :]
+            blocks.append(block[block != 0])
+            indices.append(columns[np.nonzero(block)[1]])
+            lengths.append(np.count_nonzero(block, axis=1))
+        if blocks:
+            starts = np.concatenate([[0], *lengths]).cumsum()
+            layout = (np.concatenate(blocks), np.concatenate(indices), starts)
+            worlds = csr_array(layout, (len(starts) - 1, len(vector)))
+            owners = np.repeat(np.flatnonzero(self.sampled), self.samples)
+            self._pool.add(owners, worlds, -(worlds @ vector))
+        self._warming = self._sweeps // 2
+        origin = self.at(vector)[0]
+        self._origin = np.where(np.isfinite(origin), origin, 0)
+
+    def at(self, vector: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
+        """The sums, and a function that gives the gradient of any weighting of them."""
+        exact, probabilities = self._exact.evaluate(self._potentials(vector))
+        estimates, shares = self._pool.soft_best(vector)
+
+        def gradient(factors: Floats) -> Floats:
+            expected = probabilities[: len(self._owners)] * factors[self._owners]
+            sampled = self._pool.total(shares * factors[self._pool.owners])
+            return self._parameters.features.T @ expected + sampled
+
+        return exact + estimates - self._origin, gradient
+
+    def _potentials(self, vector: Floats) -> Floats:
+        return np.concatenate((self._parameters.potentials(vector), self._extra))
+
+
+class Likelihood:
+    """Over the ``used`` components."""
+
+    def __init__(self, parameters: Parameters, gold: Gold, used: Bools, seed: int) -> None:
+        problem = parameters.problem(parameters.start)
+        self._parameters, self._used = parameters, used
+        self._all = _Sums(problem, parameters, gold.values, used, 2 * seed)
+        self._gold = _Sums(gold.imposed_on(problem), parameters, gold.values, used, 2 * seed + 1)
+        self.sampled = self._all.sampled | self._gold.sampled
+
+    def around(self, vector: Floats) -> Loss:
+        """The negative log likelihood up to a constant; where it is sampled, near this vector."""
+        self._all.resample(vector)
+        self._gold.resample(vector)
+        return self._loss
+
+    def fit(self, iterations: int, progress: Callable[[str], None]) -> tuple[Floats, bool]:
+        """The best vector, and whether the search for it converged."""
+        vector, minimise = self._parameters.start, self._parameters.minimise
+        if not self.sampled.any():
+            step = minimise(self.around(vector), vector, iterations, near=False)
+            return step.vector, step.settled
+        # Sampling alone makes a round appear to gain about this much.
+        noise = 0.5 + 4 * len(vector) / self._all.samples + self.sampled.sum() / 1000
+        steady: list[Floats] = []
+        for turn in range(min(iterations, MOST_ROUNDS)):
+            vector, gain, _ = minimise(self.around(vector), vector, 25, near=True, tolerance=0.02)
+            progress(f"round {turn + 1}: the log likelihood rose by {gain:.1f}")
+            if steady or gain < noise:
+                steady.append(vector)
+            if len(steady) == AVERAGED_ROUNDS:
+                break
+        return np.mean(steady or [vector], axis=0), bool(steady)
+
+    def _loss(self, vector: Floats) -> tuple[float, Floats]:
+        every, of_every = self._all.at(vector)
+        gold, of_gold = self._gold.at(vector)
+        losses = np.where(self._used, every, 0) - np.where(self._used, gold, 0)
+        factors, sampled, samples = self._used.astype(float), self._all.sampled, self._all.samples
+        odds = losses[sampled] + np.log(samples)
+        losses[sampled] = np.logaddexp(0, odds) * (1 + 1 / samples)
+        factors[sampled] = expit(odds) * (1 + 1 / samples)
+        return losses.sum(), of_every(factors) - of_gold(factors)

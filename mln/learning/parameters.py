@@ -1,0 +1,128 @@
+"""What learning may change, as a vector, and the way back from that vector to a program."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import Bounds, minimize
+from scipy.sparse import csr_array
+
+from mln.network import Network
+from mln.printer import rule_text
+from mln.syntax import Constant, Count, Exists, Program, Rule, Variable
+from solvers.events import potentials
+from solvers.problem import Floats, Problem
+
+Loss = Callable[[Floats], tuple[float, Floats]]
+"""The value and the gradient at a vector."""
+
+REACH = 2.0  # how far a trusted step may move a typical potential
+
+
+class Step(NamedTuple):
+    vector: Floats
+    gain: float
+    settled: bool  # it reached a minimum, and not a limit on iterations or distance
+
+
+class Parameters:
+    """The weights of `Network.parameters`, then the scales of the scored predicates.
+
+    The potentials of `solvers.events` are ``fixed + features @ vector``.
+    """
+
+    def __init__(self, network: Network, scales: bool, deviation: float, to_start: bool) -> None:
+        self._network, program = network, network.program
+        variables, weights = len(network.predicate), len(network.parameters)
+        rows = np.flatnonzero(network.parameter >= 0)
+        scored = np.flatnonzero((network.local_scores != 0) & scales)
+        used, scale = np.unique(network.predicate[scored], return_inverse=True)
+        self._scaled = [list(program.predicates)[at] for at in used]
+
+        events = np.concatenate((variables + rows, scored))
+        columns = np.concatenate((network.parameter[rows], weights + scale))
+        entries = np.concatenate((np.full(len(rows), -1.0), network.local_scores[scored]))
+        self.fixed = potentials(network.problem)
+        self.fixed[events] = 0
+        self.features = csr_array(
+            (entries, (events, columns)), (len(self.fixed), weights + len(used))
+        )
+
+        starts: list[Any] = [program.rules[each.rule].weight for each in network.parameters]
+        self.start = np.array(
+            starts + [program.scales.get(name, 1) for name in self._scaled], float
+        )
+        uses = np.bincount(columns, minlength=len(self.start))
+        squares = np.bincount(columns, entries**2, len(self.start))
+        # The data say nothing about a rule that never grounds, so it keeps its weight.
+        stays = to_start | (np.arange(len(uses)) >= weights) | (uses == 0)
+        self._mean, self._precision = self.start * stays, deviation**-2
+        self._units = (0.05 * squares + self._precision) ** -0.5  # a guess at the curvature
+        self._reach = REACH / np.sqrt(np.maximum(squares / np.maximum(uses, 1), 1))
+
+    def potentials(self, vector: Floats) -> Floats:
+        return self.fixed + self.features @ vector
+
+    def problem(self, vector: Floats) -> Problem:
+        scores, costs = np.split(self.potentials(vector), [len(self._network.predicate)])
+        return replace(self._network.problem, scores=scores, weights=-costs)
+
+    def minimise(
+        self, loss: Loss, start: Floats, iterations: int, *, near: bool, tolerance: float = 1e-4
+    ) -> Step:
+        """Minimise the loss plus the prior, ``near`` the start if it is valid only there."""
+        values = []
+
+        def objective(move: Floats) -> tuple[float, Floats]:
+            vector = start + self._units * move
+            (value, gradient), away = loss(vector), vector - self._mean
+            values.append(value + self._precision * (away @ away) / 2)
+            return values[-1] - values[0], self._units * (gradient + self._precision * away)
+
+        reach = self._reach / self._units * (1 if near else math.inf)
+        found = minimize(
+            objective,
+            np.zeros(len(start)),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=Bounds(-reach, reach),
+            options={"maxiter": iterations, "gtol": tolerance, "ftol": 1e-11, "maxcor": 30},
+        )
+        settled = found.status != 1 and bool((np.abs(found.x) < reach).all())
+        return Step(start + self._units * found.x, -found.fun, settled)
+
+    def program(self, vector: Floats) -> Program:
+        """A rule with `+` variables becomes one rule for each combination of constants seen."""
+        program, parameters = self._network.program, self._network.parameters
+        numbers = [float(f"{value:.6g}") if abs(value) > 1e-9 else 0.0 for value in vector]
+        learned: dict[int, list[Rule]] = defaultdict(list)
+        for (at, constants), weight in sorted(zip(parameters, numbers, strict=False)):
+            formula = _substituted(program.rules[at].formula, dict(constants))
+            learned[at].append(reworded(replace(program.rules[at], formula=formula), weight))
+        rules = [new for at, old in enumerate(program.rules) for new in learned.get(at, [old])]
+        scales = dict(zip(self._scaled, numbers[len(parameters) :], strict=True))
+        return replace(program, rules=tuple(rules), scales=program.scales | scales)
+
+
+def reworded(rule: Rule, weight: float) -> Rule:
+    """With another weight, and text that says so."""
+    return replace(rule, weight=weight, text=rule_text(replace(rule, weight=weight, label=None)))
+
+
+def _substituted(node: Any, values: Mapping[str, str]) -> Any:
+    """A formula, or any part of one, with constants for these free variables."""
+    if isinstance(node, Variable):
+        return Constant(values[node.name]) if node.name in values else node
+    if isinstance(node, tuple):
+        return tuple(_substituted(part, values) for part in node)
+    if not values or not is_dataclass(node) or isinstance(node, type):
+        return node
+    if isinstance(node, Exists | Count):
+        values = {name: text for name, text in values.items() if name not in node.variables}
+    names = (field.name for field in fields(node) if field.compare)
+    return replace(node, **{name: _substituted(getattr(node, name), values) for name in names})
