@@ -1,0 +1,21 @@
+import subprocess
+import sys
+
+
+def test_a_kernel_is_compiled_again_only_when_its_code_changes(tmp_path):
+    def run():
+        done = subprocess.run(
+            [sys.executable, "-B", "outer.py"], cwd=tmp_path, capture_output=True, text=True
+        )
+        return done.stdout.strip(), "Compiling" in done.stderr
+
+    inner = "from solvers.kernels import step\n@step\ndef inner(): return {}"
+    (tmp_path / "inner.py").write_text(inner.format(1))
+    (tmp_path / "outer.py").write_text(
+        "from inner import inner\nfrom solvers.kernels import kernel\n"
+        "@kernel\ndef outer(): return inner()\nprint(outer())"
+    )
+    assert run() == ("1", True)
+    assert run() == ("1", False)
+    (tmp_path / "inner.py").write_text(inner.format(2))
+    assert run() == ("2", True)

@@ -1,0 +1,117 @@
+"""The search on problems that reach its rarer paths: cliques, deep trees and odd scales."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+
+from solvers import search
+from solvers.contract import hard_problem, joined, random_problem, verify
+from solvers.problem import Constraints, Options, Problem, Status
+from solvers.registry import get_solver
+
+SEARCH, AUTO, HIGHS = map(get_solver, ["search", "auto", "highs"])
+
+
+def exclusions(seed, variables, hard=0.5):
+    """Attractive literals that exclude one another in overlapping groups, some pairs twice."""
+    random = np.random.default_rng(seed)
+    negated = random.integers(0, 2, variables)
+    rows = []
+    for _ in range(variables // 2):
+        group = random.choice(variables, random.integers(2, 7), replace=False)
+        rows += [(pair, 1, 2) for pair in itertools.combinations(2 * group + 1 - negated[group], 2)]
+    rows += [(row, 1, 3) for row in random.integers(0, 2 * variables, (variables // 2, 3))]
+    weights = np.where(random.random(len(rows)) < hard, math.inf, random.integers(1, 4, len(rows)))
+    scores = random.uniform(1, 4, variables) * (1 - 2 * negated)
+    return Problem(Constraints.from_rows(variables, rows), scores, weights)
+
+
+def pigeons(holes):
+    """One pigeon too many, with each hole's limit written as pairs."""
+    sits = 2 * np.arange((holes + 1) * holes).reshape(holes + 1, holes)
+    rows = [(pigeon, 1, holes) for pigeon in sits]
+    rows += [(pair, 1, 2) for hole in sits.T for pair in itertools.combinations(hole + 1, 2)]
+    constraints = Constraints.from_rows(sits.size, rows)
+    return Problem(constraints, np.ones(sits.size), np.full(len(rows), math.inf))
+
+
+def test_many_small_problems():
+    problem = joined([random_problem(seed, 11, ties=seed % 2) for seed in range(1000, 1500)])
+    verify(problem, SEARCH.solve(problem))
+
+
+@pytest.mark.parametrize("hard", [0, 0.5, 1])
+def test_exclusions(hard):
+    problem = joined([exclusions(seed, 11, hard) for seed in range(60)])
+    verify(problem, SEARCH.solve(problem))
+
+
+def test_larger_problems_against_highs():
+    problems = [random_problem(seed, 30) for seed in range(8)]
+    problem = joined(problems + [exclusions(seed, 30, seed % 3 / 2) for seed in range(8)])
+    ours, theirs = SEARCH.solve(problem), HIGHS.solve(problem)
+    np.testing.assert_array_equal(ours.statuses, theirs.statuses)
+    np.testing.assert_allclose(ours.objectives, theirs.objectives, atol=1e-6)
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1e9])
+def test_the_scale_of_the_weights_changes_no_answer(scale):
+    problem = joined([random_problem(seed) for seed in range(100)])
+    scaled = Problem(problem.constraints, scale * problem.scores, scale * problem.weights)
+    found, expected = SEARCH.solve(scaled), SEARCH.solve(problem)
+    np.testing.assert_array_equal(found.statuses, expected.statuses)
+    np.testing.assert_allclose(found.objectives / scale, expected.objectives, atol=1e-9)
+
+
+def test_huge_weights_do_not_hide_small_ones():
+    problem = joined([exclusions(seed, 11, 1) for seed in range(40)])
+    nearly_hard = Problem(problem.constraints, problem.scores, np.minimum(problem.weights, 1e9))
+    expected = SEARCH.solve(problem).objectives
+    feasible = expected > -np.inf
+    np.testing.assert_allclose(SEARCH.solve(nearly_hard).objectives[feasible], expected[feasible])
+
+
+def test_cliques_settle_the_pigeonhole_problem():
+    assert SEARCH.solve(pigeons(14), Options(time_limit=20)).status == Status.INFEASIBLE
+
+
+def test_an_interrupted_search_has_a_valid_bound(monkeypatch):
+    problem = joined([exclusions(seed, 11) for seed in range(40)])
+    for effort in (1, 10, 30, 60):
+        monkeypatch.setattr(search, "FIRST_EFFORT", effort)
+        early = search.first_pass(problem, Options())
+        final = search.deepen(problem, early, math.inf, Options())
+        verify(problem, final)
+        assert (early.bounds >= final.objectives - 1e-9).all()
+        assert effort > 1 or early.status != Status.OPTIMAL
+
+
+def test_threads_change_nothing():
+    problem = joined([random_problem(seed, 12, ties=True) for seed in range(200)] * 8)
+    for solver in (SEARCH, get_solver("walksat")):
+        one, three = solver.solve(problem), solver.solve(problem, Options(threads=3))
+        np.testing.assert_array_equal(one.values, three.values)
+
+
+@pytest.mark.parametrize("name", ["search", "auto", "highs"])
+def test_a_hard_component_leaves_time_for_the_others(name):
+    easy = [exclusions(seed, 11, 0) for seed in range(3)]
+    problem = joined([hard_problem()[0], *easy])
+    statuses = get_solver(name).solve(problem, Options(time_limit=1)).statuses
+    assert statuses[0] == Status.FEASIBLE
+    assert (statuses[1:] == Status.OPTIMAL).all()
+
+
+def test_past_its_capacity_search_says_so_and_auto_hands_over(monkeypatch):
+    monkeypatch.setattr(search, "FIRST_CAPACITY", 4)
+    monkeypatch.setattr(search, "CAPACITY", 4)
+    problem = exclusions(0, 11)
+    for options in (Options(), Options(time_limit=30)):
+        refused = SEARCH.solve(problem, options)
+        assert refused.status != Status.OPTIMAL
+        assert "use `auto`" in refused.notes[0]
+    solved = AUTO.solve(problem)
+    verify(problem, solved)
+    assert not solved.notes

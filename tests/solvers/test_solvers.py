@@ -1,0 +1,93 @@
+"""What particular solvers promise beyond the contract."""
+
+import math
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from solvers import gurobi
+from solvers.contract import brute_force, hard_problem, joined, random_problem
+from solvers.problem import Constraints, Options, Problem, Status
+from solvers.registry import UnknownSolver, get_solver
+from solvers.solver import SolverUnavailable
+
+
+def test_an_unknown_name_lists_the_solvers():
+    with pytest.raises(UnknownSolver, match="auto, cbc"):
+        get_solver("cplex")
+
+
+def test_a_missing_solver_names_what_to_install(monkeypatch, cli):
+    monkeypatch.setitem(sys.modules, "gurobipy", None)
+    gurobi._environment.cache_clear()
+    with pytest.raises(SolverUnavailable, match=r"jointie\[gurobi\]"):
+        get_solver("gurobi")
+    listed = {line.split()[0]: line.split()[1] for line in cli("solvers").out.splitlines()}
+    assert (listed["auto"], listed["gurobi"]) == ("ready", "unavailable")
+
+
+def test_gurobi_solves_what_its_licence_allows():
+    pytest.importorskip("gurobipy")
+    wide = Constraints.from_rows(2001, [(2 * np.arange(2001), 1, 2001)])
+    scores = np.where(np.arange(2001) == 0, 1.0, -1.0)
+    problem = joined([Problem(wide, -abs(scores), np.array([1.0])), random_problem(2)])
+    solution = get_solver("gurobi").solve(problem)
+    if solution.statuses[0] == Status.OPTIMAL:
+        pytest.skip("this licence has no size limit")
+    assert solution.statuses.tolist() == [Status.UNKNOWN] + [0] * (len(solution.statuses) - 1)
+    assert "licence" in solution.notes[0]
+
+
+def test_walksat_finds_small_optima():
+    problems = [random_problem(seed, 7) for seed in range(50)]
+    reached = [get_solver("walksat").solve(problem).objective for problem in problems]
+    assert np.isclose(reached, [brute_force(problem) for problem in problems]).mean() >= 0.9
+
+
+def test_walksat_follows_its_seed():
+    problem, solver = hard_problem(60)[0], get_solver("walksat")
+    first, again, other = (solver.solve(problem, Options(seed=seed)).values for seed in (1, 1, 2))
+    assert (first == again).all()
+    assert (first != other).any()
+
+
+def test_walksat_proves_no_conflict():
+    clash = Constraints.from_rows(1, [([0], 1, 1), ([1], 1, 1)])
+    problem = Problem(clash, np.zeros(1), np.full(2, math.inf))
+    assert get_solver("walksat").solve(problem).status == Status.UNKNOWN
+
+
+ENDLESS = """
+import sys
+from solvers.contract import hard_problem, random_problem
+from solvers.registry import get_solver
+
+solver, problem = get_solver(sys.argv[1]), hard_problem()[0]
+solver.solve(random_problem(0))
+print("highspy" in sys.modules, flush=True)
+try:
+    solver.solve(problem)
+except KeyboardInterrupt:
+    sys.exit(130)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+@pytest.mark.parametrize(("name", "seconds"), [("search", 1), ("highs", 15)])
+def test_ctrl_c_ends_the_process(name, seconds):
+    def heed_ctrl_c():  # a job in the background inherits it as ignored
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    command = [sys.executable, "-c", ENDLESS, name]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=heed_ctrl_c) as process:
+        try:
+            assert process.stdout.readline().strip().decode() == str(name == "highs")
+            time.sleep(1)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(seconds) == 130
+        finally:
+            process.kill()
