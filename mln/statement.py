@@ -151,7 +151,11 @@ class Statement:
             return self.predicates[name]
         if name in FUNCTIONS:
             raise self.error(f"unknown predicate '{name}'; a function goes in [ ]", name)
-        raise unknown("predicate", name, self.predicates, self.source.place(name))
+        error = unknown("predicate", name, self.predicates, self.source.place(name))
+        match self.children:
+            case [None, None, None, Tree("application"), "."]:
+                raise self.error(f"{error.message} (a declaration has no period)", name)
+        raise error
 
     def atom(self, tree: Any) -> Atom:
         name, *arguments = tree.children

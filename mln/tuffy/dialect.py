@@ -1,4 +1,4 @@
-"""What real Tuffy reads correctly: its names, constants and numbers, and the rules that are safe."""
+"""The names, constants, numbers and rules that real Tuffy reads correctly."""
 
 from __future__ import annotations
 

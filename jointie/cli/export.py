@@ -1,0 +1,38 @@
+"""`jointie export`."""
+
+from __future__ import annotations
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class Target(StrEnum):
+    tuffy = "tuffy"
+    lp = "lp"
+    wcnf = "wcnf"
+
+
+def command(
+    rules: Annotated[Path, Argument(help="The rule file.")],
+    instances: Annotated[Path, Argument(help="Instances, as JSON Lines.")],
+    to: Annotated[Target, Option(help="Tuffy's three files, an integer program, or MaxSAT.")],
+    out: Annotated[Path, Option(metavar="DIR", file_okay=False, help="The folder to write to.")],
+    max_size: Annotated[int | None, Option(min=1, help="Refuse a larger grounding.")] = None,
+) -> None:
+    """Write rules and instances as files for another program."""
+    from mln.export.folder import export
+    from mln.grounding import MAX_SIZE, ground
+    from mln.jsonl import read_instances
+    from mln.parser import load_program
+
+    program = load_program(rules)
+    network = ground(program, list(read_instances(instances)), limit=max_size or MAX_SIZE)
+    for at, warnings in network.warnings.items():
+        for warning in warnings:
+            print(f"warning: {network.instances[at].id}: {warning}", file=sys.stderr)
+    for path in export(network, to, out):
+        print(f"wrote {path}", file=sys.stderr)

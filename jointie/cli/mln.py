@@ -1,0 +1,185 @@
+"""`jointie mln`: Tuffy's command line, with our engine behind it."""
+
+from __future__ import annotations
+
+import gc
+import json
+import math
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+from typer.core import TyperGroup, TyperOption
+
+from mln.errors import InputError
+from mln.files import writing
+from mln.tuffy.flags import sift
+
+# Our own solvers always hold an answer, so they can stop early. The others take longer per part.
+QUICK_SOLVERS, QUICK_SECONDS, SLOW_SECONDS = ("auto", "search"), 20, 600
+
+
+class _TuffyFlags(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        options = (option for option in self.get_params(ctx) if isinstance(option, TyperOption))
+        takes_value = {name: not option.is_flag for option in options for name in option.opts}
+        kept, ctx.obj = sift(args, takes_value)
+        return super().parse_args(ctx, kept)
+
+
+command = typer.Typer(cls=_TuffyFlags, no_args_is_help=True, subcommand_metavar="")
+SETTINGS = {"help_option_names": ["--help", "-help"]}
+
+
+def _files(*names: str, help: str) -> Any:
+    return Option(*names, metavar="FILES", help=f"{help}, with commas between files.")
+
+
+@command.callback(invoke_without_command=True, context_settings=SETTINGS)
+def mln(
+    context: typer.Context,
+    rules: Annotated[str, _files("-i", "-mln", help="The program")],
+    facts: Annotated[str, _files("-e", "-evidence", help="The evidence")] = "",
+    query_files: Annotated[str, _files("-queryFile", help="The query")] = "",
+    atoms: Annotated[str, Option("-q", "-query", help="More predicates or atoms to query.")] = "",
+    out: Annotated[
+        str | None, Option("-r", "-o", "-result", metavar="FILE", help="Default: standard output.")
+    ] = None,
+    closed: Annotated[str, Option("-cw", "-closedWorld", help="Predicates to close.")] = "",
+    marginal: Annotated[bool, Option("-marginal", help="Probabilities instead of MAP.")] = False,
+    dual: Annotated[bool, Option("-dual", help="Both, in FILE.map and FILE.marginal.")] = False,
+    sample: Annotated[bool, Option("--sample", help="Sample even where exact is easy.")] = False,
+    samples: Annotated[
+        int | None, Option("-mcsatSamples", min=1, help="Default: until the error is small.")
+    ] = None,
+    least: Annotated[float, Option("-minProb", help="Leave out less likely atoms.")] = 0,
+    prolog: Annotated[
+        bool, Option("-printResultsAsPrologFacts", help="Write marginals as facts.")
+    ] = False,
+    learn: Annotated[bool, Option("-learnwt", help="Learn to predict the query.")] = False,
+    iterations: Annotated[int, Option("-dMaxIter", min=1, help="Most steps of learning.")] = 500,
+    evaluate: Annotated[
+        str | None, Option(metavar="FILE", help="Print the cost of the answer in this file.")
+    ] = None,
+    k_best: Annotated[int | None, Option(min=1, metavar="K", help="The K best answers.")] = None,
+    least_violating: Annotated[
+        bool, Option("--least-violating", help="Break as few hard rules as possible.")
+    ] = False,
+    solver: Annotated[str, Option(metavar="NAME", help="See `jointie solvers`.")] = "auto",
+    config: Annotated[
+        str | None, Option("-conf", metavar="FILE", help="Tuffy's config, for --solver tuffy.")
+    ] = None,
+    time_limit: Annotated[
+        float | None,
+        Option(
+            "--time-limit",
+            "-timeout",
+            metavar="SECONDS",
+            help=f"For the search; inf is no limit. Default: {QUICK_SECONDS} with "
+            f"{' and '.join(QUICK_SOLVERS)}, else {SLOW_SECONDS}.",
+        ),
+    ] = None,
+    max_size: Annotated[int | None, Option(min=1, help="Refuse a larger grounding.")] = None,
+    seed: Annotated[int, Option(min=0, max=2**31 - 1, help="For local search and sampling.")] = 0,
+    threads: Annotated[int | None, Option("-threads", min=1, help="Default: all cores.")] = None,
+    stats: Annotated[
+        str | None, Option(metavar="FILE", help="Write status, cost and times as JSON.")
+    ] = None,
+    gz: Annotated[bool, Option("-gz", help="Compress the result, as FILE.gz.")] = False,
+    dribble: Annotated[str | None, Option("-dribble", metavar="FILE", help="Copy the log.")] = None,
+) -> None:
+    """Markov logic inference and learning, with Tuffy's flags and file formats."""
+    modes = {
+        "-dual" if dual else "-marginal": dual or marginal or sample,
+        "-learnwt": learn,
+        "--evaluate": evaluate,
+        "--k-best": k_best,
+        "--least-violating": least_violating,
+    }
+    if len(chosen := [flag for flag, on in modes.items() if on]) > 1:
+        raise InputError(f"{' and '.join(chosen)} cannot be used together")
+    if not (query_files or atoms):
+        raise InputError("give a query, with -queryFile FILE or -q PREDICATE")
+    if dual and not out:
+        raise InputError("-dual writes two files, so it needs -r FILE")
+    if time_limit is None:
+        time_limit = QUICK_SECONDS if solver in QUICK_SOLVERS else SLOW_SECONDS
+    if not time_limit > 0:
+        raise InputError(f"the time limit must be more than 0 seconds, found {time_limit:g}")
+    if out and gz and not out.endswith(".gz"):
+        out += ".gz"
+
+    log: list[str] = []
+
+    def say(line: str, aside: bool = False) -> None:
+        """Scripts read Tuffy's log from standard output, unless the result goes there."""
+        log.append(f"{line}\n")
+        print(line, file=sys.stderr if aside or evaluate or out in (None, "-") else sys.stdout)
+
+    if ignored := [*context.obj, *["-conf"] * bool(config and solver != "tuffy")]:
+        say(f"note: jointie has no use for Tuffy's {', '.join(ignored)}", aside=True)
+
+    with _without_collector():
+        from mln.choice import solver_of
+        from mln.grounding import MAX_SIZE
+        from mln.parser import load_program
+        from mln.tuffy.evidence import read_evidence
+        from mln.tuffy.job import Job, NoAnswer, with_closed
+        from mln.tuffy.query import Query
+        from solvers.problem import Options
+
+        if config and solver == "tuffy":
+            os.environ["TUFFY_CONF"] = config
+        engine = solver_of(solver)
+        program = with_closed(load_program(_listed(rules)), _listed(closed))
+        query = Query(program, _listed(query_files), atoms)
+        seconds = time_limit if time_limit < math.inf else None
+        job = Job(
+            program,
+            read_evidence(_listed(facts), program),
+            query,
+            engine,
+            Options(seconds, seed, threads or os.cpu_count() or 1),
+            max_size or MAX_SIZE,
+            say,
+            lambda warning: say(f"warning: {warning}", aside=True),
+        )
+        code = 0
+        try:
+            if learn:
+                job.learn(out, iterations)
+            elif evaluate:
+                print(job.evaluate(evaluate))
+            elif k_best:
+                job.k_best(out, k_best)
+            elif dual or not (marginal or sample):
+                job.map(f"{out}.map" if dual else out, least_violating)
+            if dual or marginal or sample:
+                method = "sample" if sample else "auto"
+                job.marginals(f"{out}.marginal" if dual else out, method, samples, least, prolog)
+        except NoAnswer as failure:
+            say(f"error: {failure}", aside=True)
+            code = failure.code
+    for path, text in ((stats, json.dumps(job.stats) + "\n"), (dribble, "".join(log))):
+        if path:
+            with writing(path) as file:
+                file.write(text)
+    raise typer.Exit(code)
+
+
+def _listed(names: str) -> list[str]:
+    return [name.strip() for name in names.split(",") if name.strip()]
+
+
+@contextmanager
+def _without_collector() -> Iterator[None]:
+    """Evidence is many small tuples and no cycles; searching them for garbage doubles the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

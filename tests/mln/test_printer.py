@@ -1,0 +1,111 @@
+import math
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mln import syntax
+from mln.conditions import FUNCTIONS
+from mln.parser import parse_atom, parse_program
+from mln.printer import atom_text, program_text
+from mln.syntax import Atom, Call, Condition, Constant, Predicate, Program, Rule, Variable
+
+texts = st.sampled_from(["A", "a", "v", "AND", "COUNT", "-3", "1.50", "é", "a b"]) | st.text(
+    max_size=4
+)
+variables = st.sampled_from([Variable("x"), Variable("y")])
+terms = variables | st.builds(Constant, texts)
+numbers = variables | st.builds(Constant, st.sampled_from(["1", "-2", "+3", "0.5"]))
+weights = st.floats(allow_nan=False, allow_infinity=False)
+
+
+def several(parts):
+    return st.lists(parts, min_size=2, max_size=3).map(tuple)
+
+
+def calls(gives, of):
+    return st.one_of(
+        st.builds(Call, st.just(name), st.tuples(*(of[kind] for kind in takes)))
+        for name, function in FUNCTIONS.items()
+        if function.gives in gives
+        for takes in function.takes
+    )
+
+
+values = st.recursive(numbers, lambda part: calls("nt", {"n": part, "t": part}), max_leaves=4)
+tests = st.recursive(
+    calls("b", {"n": values, "t": values | terms}),
+    lambda part: (
+        st.builds(Call, st.sampled_from(["AND", "OR"]), several(part))
+        | st.builds(Call, st.just("NOT"), st.tuples(part))
+    ),
+    max_leaves=3,
+)
+plain = st.builds(Atom, st.just("R"), st.tuples(terms, terms)) | st.builds(Condition, tests)
+literals = plain | st.builds(syntax.Not, plain)
+BINDER = Atom("R", (Variable("x"), Variable("y")))
+conjunctions = st.lists(literals, max_size=2).map(lambda parts: (BINDER, *parts))
+counts = st.builds(
+    syntax.Count,
+    st.just(("x",)),
+    conjunctions,
+    st.sampled_from(["<=", ">=", "="]),
+    st.integers(0, 9),
+)
+formulas = st.recursive(
+    literals | counts,
+    lambda part: st.one_of(
+        st.builds(syntax.Not, part),
+        st.builds(syntax.And, several(part)),
+        st.builds(syntax.Or, several(part)),
+        st.builds(syntax.Implies, part, part),
+        st.builds(syntax.Iff, part, part),
+        part.map(lambda body: syntax.Exists(("x", "y"), syntax.Or((body, BINDER)))),
+    ),
+    max_leaves=5,
+)
+rules = st.builds(
+    Rule,
+    formulas.flatmap(
+        lambda f: st.sampled_from([syntax.Implies(f, BINDER), syntax.Or((BINDER, f))])
+    ),
+    weights | st.just(math.inf),
+    st.booleans(),
+    st.none() | texts,
+)
+programs = st.builds(
+    Program,
+    st.just({"R": Predicate("R", ("t", "t"), labels=(1,))}),
+    st.lists(rules, max_size=2).map(tuple),
+    scopes=st.tuples(
+        st.builds(syntax.Definition, st.just(BINDER), conjunctions, st.none() | st.floats(0, 1))
+    ),
+    domains=st.fixed_dictionaries({"t": st.lists(texts, unique=True, max_size=3).map(tuple)}),
+    scales=st.fixed_dictionaries({"R": weights}),
+)
+
+
+@settings(max_examples=150)
+@given(programs)
+def test_a_program_prints_to_text_that_parses_to_itself(program):
+    assert parse_program(program_text(program)) == program
+
+
+def test_tidy_text_prints_as_it_was_written():
+    text = """\
+*Score(doc, float_)
+*Link(doc, doc)
+Tag(doc, tag!)
+
+Link(a, b) :- Link(b, a).
+
+w: Score(d, w) => Tag(d, Spam)
+[Label] "alike" @0.5 Link(a, b), a != b, Tag(a, +t) => Tag(b, t)
+-1e-07 EXIST b Link(a, b) => Tag(b, "not spam")
+Tag(a, Spam) => COUNT(b: Link(a, b), [abs(a - b) <= 3 AND a != 0]) >= 1.
+"""
+    assert program_text(parse_program(text)) == text
+
+
+@given(st.lists(texts, min_size=1, max_size=3))
+def test_an_atom_prints_to_text_that_parses_to_itself(constants):
+    assert parse_atom(atom_text("P", constants)) == ("P", tuple(constants))
