@@ -13,7 +13,6 @@ from solvers.lowering import COLUMNS, ROWS, Relaxed, relax, room
 from solvers.problem import Bools, Floats, Ints, Status
 from solvers.search.cliques import Graph, add_cliques, new_graph
 from solvers.search.simplex import (
-    CUT_OFF,
     FULL,
     INFEASIBLE,
     PAUSED,
@@ -68,7 +67,7 @@ def search(
         size = max(size, parts.sizes[component])
     model, capacity = room(size), min(capacity, size)
     table = new_tableau(len(model.gains), len(model.low), capacity)
-    graph = new_graph(capacity)
+    graph = new_graph(len(model.low), capacity)
     scratch = Scratch(np.empty(capacity, CHOICE), np.empty(len(model.low)), np.empty(2 * size))
     for component in components:
         if stop[0]:
@@ -141,7 +140,10 @@ def _explore(
             if line >= 0:
                 if nodes == 0 and rounds < CLIQUE_ROUNDS:
                     rounds += 1
-                    if add_cliques(model, table, graph, given_rows):
+                    if add_cliques(model, table, graph, np.bool_(False)):
+                        continue
+                    if add_cliques(model, table, graph, np.bool_(True)):
+                        restart(model, table, offset)
                         continue
                 depth = _fix_costly(table, scratch, depth, dual - best - tolerance)
             else:
@@ -188,7 +190,7 @@ def _scale(model: Relaxed) -> tuple[float, float]:
 
 @step
 def _choose(table: Tableau) -> tuple[int, int]:
-    """The fractional line whose two values both lose most in a first pivot, and its better value."""
+    """The fractional line whose values both lose most in a first pivot, and its better value."""
     state = table.state[0]
     chosen, value, most = -1, 0, -1.0
     for line in range(state.lines):

@@ -1,7 +1,9 @@
 """Merging pairwise exclusions into cliques.
 
-The relaxation meets "not both" for every pair of a group by making each member half true. One row
-for the whole group forbids that. Rows are added only for groups where it happens.
+The relaxation meets "not both" for every pair of a group by making each member half true. Rows
+for the whole group forbid that, and are added only where it happens. A hard group gets "at most
+one". If s members of a soft group are true, s(s-1)/2 pairs pay, which is the sum over t of how far
+s exceeds t: so a price can move from the pairs to the rows "at most t" and change no answer's cost.
 """
 
 from __future__ import annotations
@@ -14,105 +16,202 @@ from numpy.typing import NDArray
 
 from solvers.kernels import Indices, inlined, kernel, step
 from solvers.lowering import OPEN, ROWS, Relaxed, close_row, end_of_rows, put
-from solvers.problem import Floats
-from solvers.search.tableau import Tableau, unsigned
+from solvers.search.tableau import Records, Tableau, unsigned
 
-VIOLATED = 1.05  # the least sum that is worth a row
+WORTHWHILE = 0.05  # the least violation that earns new rows
+
+# Literal ``2 * line`` is a line's variable, and ``2 * line + 1`` its negation.
+LITERAL = np.dtype(
+    [
+        ("truth", "f8"),
+        ("row", "i4"),  # scratch: the soft row that it shares with the member at hand
+        ("pairs", "i4"),  # the first of its soft pairs, or -1
+        ("covered", "?"),  # it starts no further clique
+    ],
+    align=True,
+)
+PAIR = np.dtype([("other", "u4"), ("next", "i4")])  # pairs 2 * r and 2 * r + 1 are row r's
 
 
 class Graph(NamedTuple):
-    """Over literals: ``2 * line`` is a line's variable, and ``2 * line + 1`` its negation."""
-
     excluded: NDArray[np.int64]  # a bit set per literal
     candidates: NDArray[np.int64]
-    truth: Floats
-    covered: NDArray[np.bool_]
+    literals: Records
+    pairs: Records
     members: Indices
 
 
 @kernel
-def new_graph(capacity: int) -> Graph:
-    literals = 2 * capacity
-    words = (literals + 63) // 64
+def new_graph(rows: int, capacity: int) -> Graph:
+    words = (2 * capacity + 63) // 64
     return Graph(
-        np.empty(literals * words, np.int64),
+        np.empty(2 * capacity * words, np.int64),
         np.empty(words, np.int64),
-        np.empty(literals),
-        np.empty(literals, np.bool_),
-        np.empty(literals, np.uint32),
+        np.empty(2 * capacity, LITERAL),
+        np.empty(2 * rows, PAIR),
+        np.empty(2 * capacity, np.uint32),
     )
 
 
 @step
-def add_cliques(model: Relaxed, table: Tableau, graph: Graph, given_rows: int) -> int:
-    """Add rows that cut off the present point, and return how many."""
-    literals = 2 * table.state[0].lines
-    words = (literals + 63) // 64
-    _connect(model, table, graph, given_rows, words)
-    for line in range(literals // 2):
-        x = table.x[table.lines[line].column]
-        graph.truth[2 * line], graph.truth[2 * line + 1] = x, 1 - x
-        graph.covered[2 * line] = graph.covered[2 * line + 1] = not 0.01 < x < 0.99
+def add_cliques(model: Relaxed, table: Tableau, graph: Graph, soft: bool) -> bool:
+    """Add rows that cut off the present point, if any. Soft ones call for a restart."""
+    state, before = table.state[0], model.size[ROWS]
+    for literal in range(2 * state.lines):
+        x, node = table.x[table.lines[literal >> 1].column], graph.literals[literal]
+        node.truth, node.covered, node.pairs = 1 - x if literal & 1 else x, not 0.01 < x < 0.99, -1
+    words = (2 * state.lines + 63) // 64
+    if not _connect(model, table, graph, words, soft):
+        return False
 
-    added = 0
-    for seed in range(literals):
-        if graph.covered[seed]:
+    for seed in range(2 * state.lines):
+        if graph.literals[seed].covered:
             continue
-        for word in range(words):
-            graph.candidates[word] = -1
-        member, size, total = seed, 0, 0.0
-        while member >= 0:
-            graph.members[size], size, total = member, size + 1, total + graph.truth[member]
-            last, member, truest = member, -1, -1.0
-            for word in range(words):
-                bits = graph.candidates[word] & graph.excluded[unsigned(last * words + word)]
-                graph.candidates[word] = bits
-                while bits:
-                    other = 64 * word + trailing_zeros(bits)
-                    bits &= bits - 1
-                    if graph.truth[unsigned(other)] > truest:
-                        member, truest = other, graph.truth[unsigned(other)]
-            if total < VIOLATED and truest < 0.01:
-                break
-        entry, row = end_of_rows(model), model.size[ROWS]
-        if total >= VIOLATED and entry + size <= len(model.columns) and row + 1 < len(model.low):
-            negated = 0
+        size = _grow(graph, seed, words)
+        levels = size - 1 if soft else 1
+        if size < 3 or _violation(graph, size, levels) < WORTHWHILE:
+            continue
+        entries_left = len(model.columns) - end_of_rows(model)
+        if size * levels > entries_left or model.size[ROWS] + levels >= len(model.low):
+            break
+        price = _take_price(model, graph, size, words) if soft else np.inf
+        for level in range(1, 2 if price == np.inf else size):
+            entry, negated = end_of_rows(model), 0
             for at in range(size):
                 member = np.int64(graph.members[at])
-                graph.covered[member] = True
+                graph.literals[member].covered = True
                 literal = 2 * table.lines[member >> 1].column + (member & 1)
                 negated += put(model, entry + at, literal ^ 1, 1)
-            close_row(model, entry + size, size - 1 - negated, OPEN, np.inf)
-            table.paid[row] = False
-            added += 1
-    table.state[0].next_row = model.size[ROWS] - added
-    table.state[0].work += 4 * given_rows + literals * words
+            table.paid[model.size[ROWS]] = False
+            close_row(model, entry + size, size - level - negated, OPEN, price)
+
+    state.next_row = before
+    state.work += 4 * before + 2 * state.lines * words
+    added = model.size[ROWS] > before
+    if added and soft:
+        _drop_free_rows(model)
     return added
 
 
 @inlined
-def _connect(model: Relaxed, table: Tableau, graph: Graph, rows: int, words: int) -> None:
-    """Join the literals of which a hard row lets at most one be true."""
+def _connect(model: Relaxed, table: Tableau, graph: Graph, words: int, soft: bool) -> bool:
+    """Join the literals that exclude each other. Return whether a row of the wanted kind does."""
     for word in range(2 * table.state[0].lines * words):
         graph.excluded[word] = 0
-    for row in range(rows):
-        if model.price[row] < np.inf:
+    wanted = False
+    for row in range(model.size[ROWS]):
+        start, end, hard = model.starts[row], model.starts[row + 1], model.price[row] == np.inf
+        if not (hard or (soft and end - start == 2)):
             continue
         size = least = most = 0
-        for entry in range(model.starts[row], model.starts[row + 1]):
+        for entry in range(start, end):
             coefficient, line = model.coefficients[entry], table.line_of[model.columns[entry]]
             least, most = least + min(coefficient, 0), most + max(coefficient, 0)
             if line >= 0:
                 graph.members[size] = 2 * line + (coefficient < 0)
                 size += 1
-        if most - model.low[row] <= 1:
-            flip = 1
-        elif model.high[row] - least <= 1:
-            flip = 0
-        else:
+        flip = np.int64(most - model.low[row] <= 1)  # at most one term may be false, or else true
+        if size < 2 or not (flip or model.high[row] - least <= 1):
             continue
+        wanted |= hard != soft
         for one in range(size):
-            first = (graph.members[one] ^ flip) * words
-            for other in range(size):
-                literal = graph.members[other] ^ flip
-                graph.excluded[unsigned(first + (literal >> 6))] |= (one != other) << (literal & 63)
+            literal = graph.members[one] ^ flip
+            for at in range(size):
+                other = graph.members[at] ^ flip
+                word = unsigned(literal * words + (other >> 6))
+                graph.excluded[word] |= (one != at) << (other & 63)
+            if not hard:
+                pair, node = graph.pairs[2 * row + one], graph.literals[literal]
+                pair.other, pair.next = graph.members[1 - one] ^ flip, node.pairs
+                node.pairs = 2 * row + one
+    return wanted
+
+
+@inlined
+def _grow(graph: Graph, member: int, words: int) -> int:
+    """Gather a clique around the literal, truest first, in `members`. Return its size."""
+    for word in range(words):
+        graph.candidates[word] = -1
+    size, total = 0, 0.0
+    while member >= 0:
+        graph.members[size], size, total = member, size + 1, total + graph.literals[member].truth
+        last, member, truest = member, -1, -1.0
+        for word in range(words):
+            bits = graph.candidates[word] & graph.excluded[unsigned(last * words + word)]
+            graph.candidates[word] = bits
+            while bits:
+                other = unsigned(64 * word + trailing_zeros(bits))
+                bits &= bits - 1
+                if graph.literals[other].truth > truest:
+                    member, truest = np.int64(other), graph.literals[other].truth
+        if truest < 0.01 and total < 1 + WORTHWHILE:
+            break
+    return size
+
+
+@inlined
+def _violation(graph: Graph, size: int, levels: int) -> float:
+    """How much more the group's rows would fall short than its pairs do."""
+    total = excess = 0.0
+    for one in range(size):
+        truth = graph.literals[graph.members[one]].truth
+        total += truth
+        for other in range(one):
+            excess -= max(0.0, truth + graph.literals[graph.members[other]].truth - 1)
+    for level in range(1, levels + 1):
+        excess += max(0.0, total - level)
+    return excess
+
+
+@inlined
+def _take_price(model: Relaxed, graph: Graph, size: int, words: int) -> float:
+    """Take the same price from each soft pair of the clique. A pair with no soft row is hard."""
+    price = np.inf
+    for one in range(size):
+        _find_rows(model, graph, size, one)
+        for at in range(one):
+            row = graph.literals[graph.members[at]].row
+            price = min(price, model.price[row]) if row >= 0 else price
+    for one in range(size):
+        _find_rows(model, graph, size, one)
+        for at in range(one):
+            member, other = graph.members[one], graph.members[at]
+            row = graph.literals[other].row
+            if row >= 0:
+                model.price[row] -= price
+                if model.price[row] == 0:
+                    graph.excluded[member * words + (other >> 6)] &= ~(1 << (other & 63))
+                    graph.excluded[other * words + (member >> 6)] &= ~(1 << (member & 63))
+    return price
+
+
+@inlined
+def _find_rows(model: Relaxed, graph: Graph, size: int, one: int) -> None:
+    """Give each member the soft row that it shares with this one. Duplicates merge into it."""
+    for at in range(size):
+        graph.literals[graph.members[at]].row = -1
+    for merging in range(2):
+        pair = graph.literals[graph.members[one]].pairs
+        while pair >= 0:
+            row, other = pair >> 1, graph.literals[graph.pairs[pair].other]
+            if not merging:
+                other.row = row
+            elif other.row != row:
+                model.price[other.row] += model.price[row]
+                model.price[row] = 0
+            pair = graph.pairs[pair].next
+
+
+@inlined
+def _drop_free_rows(model: Relaxed) -> None:
+    rows, model.size[ROWS] = model.size[ROWS], 0
+    start = 0
+    for row in range(rows):
+        end, to = np.int64(model.starts[row + 1]), end_of_rows(model)
+        if model.price[row] > 0:
+            for entry in range(start, end):
+                model.columns[to] = model.columns[entry]
+                model.coefficients[to] = model.coefficients[entry]
+                to += 1
+            close_row(model, to, model.low[row], model.high[row], model.price[row])
+        start = end
