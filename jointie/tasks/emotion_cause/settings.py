@@ -11,6 +11,8 @@ Rate = Annotated[float, Field(ge=0, lt=1)]
 Positive = Annotated[int, Field(ge=1)]
 Whole = Annotated[int, Field(ge=0)]
 
+LEARNING_RATES = {"bilstm": 6e-3, "bert": 1e-3}
+
 
 class CommonSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -25,10 +27,10 @@ class CommonSettings(BaseModel):
     lexicon: Path | None = None  # a word list, in place of the training keywords
     keyword_input: bool = False  # whether the network sees each clause's keyword strength
     width: Annotated[int, Field(ge=2, multiple_of=2)] = 200
-    input_dropout: Rate = 0.3
-    epochs: Positive = 10
+    input_dropout: Rate = 0.4
+    epochs: Positive = 8
     batch: Positive = 16
-    learning_rate: Rate = 3e-3
+    learning_rate: Rate | None = None  # by default, the encoder's in `LEARNING_RATES`
     bert_learning_rate: Rate = 3e-5
     l2: Rate = 1e-5
 
@@ -71,4 +73,4 @@ class RankCPSettings(CommonSettings):
 
 class TwoStepSettings(CommonSettings):
     interaction: Literal["indep", "inter-ce", "inter-ec"] = "inter-ec"
-    filter_epochs: Positive = 10
+    filter_epochs: Positive = 6

@@ -64,7 +64,7 @@ class EmotionCause(Task[Document]):
     def diagnose(
         self, gold: Sequence[Document], scores: Sequence[Scores]
     ) -> list[dict[str, Counts]]:
-        """How much of the gold the best candidates hold, and `top-1` at the test fold's best epoch."""
+        """The gold among the best candidates, and `top-1` at the test fold's best epoch."""
         found = [
             {
                 f"top_{count}": _counts(set(d.pairs), {(e, c) for e, c, _ in best_rows(s, count)})

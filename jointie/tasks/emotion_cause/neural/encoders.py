@@ -33,14 +33,15 @@ class WordEncoder(nn.Module):
         self.lstm = BiLSTM(inputs, settings.width)
         self.pool = AttentionPool(settings.width)
 
-    def forward(self, batch: Batch) -> Tensor:
-        sizes = batch.joined("clauses")
-        words = self.dropout(self.embed(batch.joined("words")))
-        return self.pool(self.lstm(words, sizes), sizes)
+    def forward(self, batch: Batch, only: Tensor | None) -> Tensor:
+        words, sizes = batch.joined("words"), batch.joined("clauses")
+        if only is not None:
+            words, sizes = words[torch.isin(torch.repeat_interleave(sizes), only)], sizes[only]
+        return self.pool(self.lstm(self.dropout(self.embed(words)), sizes), sizes)
 
 
 class BertEncoder(nn.Module):
-    """Pooled token states, standardised and projected. ``tuned`` is the part of BERT that trains."""
+    """Pooled token states, standardised and projected. ``tuned`` is what trains of BERT."""
 
     def __init__(self, settings: CommonSettings, features: int) -> None:
         super().__init__()
@@ -82,9 +83,13 @@ class BertEncoder(nn.Module):
             states = layer(states)
         return states[0]
 
-    def forward(self, batch: Batch) -> Tensor:
-        standard = (self.features(batch) - self.mean) / self.deviation
+    def forward(self, batch: Batch, only: Tensor | None) -> Tensor:
+        standard = (_among(self.features(batch), only) - self.mean) / self.deviation
         return self.project(self.dropout(standard) * FEATURE_SCALE)
+
+
+def _among(rows: Tensor, only: Tensor | None) -> Tensor:
+    return rows if only is None else rows[only]
 
 
 def _stack_of(model: nn.Module) -> nn.ModuleList:
@@ -105,9 +110,10 @@ class ClauseEncoder(nn.Module):
         )
         self.keywords = nn.Linear(2, settings.width, False) if settings.keyword_input else None
 
-    def forward(self, batch: Batch) -> Tensor:
-        vectors = self.text(batch)
+    def forward(self, batch: Batch, only: Tensor | None = None) -> Tensor:
+        """``only`` lists, in order, the batch's clauses that are wanted."""
+        vectors = self.text(batch, only)
         if self.keywords is None:
             return vectors
-        strengths = batch.joined("keywords")
+        strengths = _among(batch.joined("keywords"), only)
         return vectors + self.keywords(torch.stack([strengths, strengths.sign()], 1))

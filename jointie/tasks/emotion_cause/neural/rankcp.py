@@ -97,6 +97,10 @@ class RankCPNetwork(nn.Module):
             losses.append(binary_cross_entropy_with_logits(logits.clauses, roles, reduction="sum"))
         if settings.ranking:
             losses.append(self._pair_loss(logits.pairs, batch))
+        if settings.rule_loss != "none":
+            from jointie.tasks.emotion_cause.neural.rule_loss import rule_loss  # needs the solvers
+
+            losses.append(rule_loss(settings.rule_loss, logits, batch))
         for step in steps:
             if step.roots is not None:
                 roots = step.roots[mask_of(batch.sizes)].clamp(1e-6, 1 - 1e-6)

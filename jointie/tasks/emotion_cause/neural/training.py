@@ -17,7 +17,7 @@ from jointie.tasks.emotion_cause.neural.encoders import BertEncoder
 from jointie.tasks.emotion_cause.neural.examples import Batch, Example
 from jointie.tasks.emotion_cause.neural.hardware import device
 from jointie.tasks.emotion_cause.neural.logits import Logits, predict
-from jointie.tasks.emotion_cause.settings import CommonSettings
+from jointie.tasks.emotion_cause.settings import LEARNING_RATES, CommonSettings
 
 Weights = dict[str, Tensor]
 
@@ -112,7 +112,7 @@ class _Training(lightning.LightningModule):
         groups = [
             {
                 "params": [value for name, value in named if ".tuned." not in name],
-                "lr": settings.learning_rate,
+                "lr": settings.learning_rate or LEARNING_RATES[settings.encoder],
                 "weight_decay": settings.l2,
             },
             {

@@ -17,33 +17,34 @@ FARTHEST = 75  # longer offsets share its vector
 
 
 class Tower(nn.Module):
-    """One logit for each clause. A tower that listens also reads the other's probabilities."""
+    """A logit for each clause, from a BiLSTM over the document."""
 
-    def __init__(self, reader: Reader, listens: bool) -> None:
+    def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
-        width = reader.settings.width
-        self.encoder = ClauseEncoder(reader)
-        self.lstm = BiLSTM(width + 2 * listens, width)
+        self.lstm = BiLSTM(inputs, width)
         self.out = nn.Linear(width, 1)
         nn.init.constant_(self.out.bias, -2.0)
 
-    def forward(self, batch: Batch, heard: Tensor | None = None) -> Tensor:
-        vectors = self.encoder(batch)
-        if heard is not None:
-            vectors = torch.cat([vectors, heard.sigmoid(), (-heard).sigmoid()], 1)
-        return self.out(self.lstm(vectors, batch.sizes))
+    def forward(self, vectors: Tensor, sizes: Tensor) -> Tensor:
+        return self.out(self.lstm(vectors, sizes))
 
 
 class ClauseFinder(nn.Module):
+    """Two towers on one encoder. Unless independent, the second reads the first's probabilities."""
+
     def __init__(self, settings: TwoStepSettings, reader: Reader) -> None:
         super().__init__()
-        self.interaction = settings.interaction
-        self.first = Tower(reader, listens=False)
-        self.second = Tower(reader, listens=self.interaction != "indep")
+        self.interaction, width = settings.interaction, settings.width
+        self.encoder = ClauseEncoder(reader)
+        self.first = Tower(width, width)
+        self.second = Tower(width if self.interaction == "indep" else width + 2, width)
 
     def forward(self, batch: Batch) -> Logits:
-        first = self.first(batch)
-        second = self.second(batch, None if self.interaction == "indep" else first)
+        vectors = self.encoder(batch)
+        first = self.first(vectors, batch.sizes)
+        if self.interaction != "indep":
+            vectors = torch.cat([vectors, first.sigmoid(), (-first).sigmoid()], 1)
+        second = self.second(vectors, batch.sizes)
         columns = [second, first] if self.interaction == "inter-ce" else [first, second]
         return Logits(torch.cat(columns, 1), first.new_zeros(len(batch.pairs)))
 
@@ -62,10 +63,14 @@ class PairFilter(nn.Module):
         self.out = nn.Linear(2 * reader.settings.width + POSITION_WIDTH, 1)
 
     def forward(self, batch: Batch) -> Logits:
-        vectors, emotions, causes = self.encoder(batch), *batch.pairs.T[[EMOTION, CAUSE]]
-        offsets = self.offsets[(causes - emotions).clamp(-FARTHEST, FARTHEST) + FARTHEST]
-        features = torch.cat([vectors[emotions], vectors[causes], offsets], 1)
-        return Logits(vectors.new_zeros(len(vectors), 2), self.out(features)[:, 0])
+        no_clauses = self.offsets.new_zeros(int(batch.sizes.sum()), 2)
+        if not len(batch.pairs):
+            return Logits(no_clauses, self.offsets.new_zeros(0))
+        needed, places = batch.pairs.unique(return_inverse=True)
+        vectors = self.encoder(batch, only=needed)[places].flatten(1)
+        offsets = (batch.pairs[:, CAUSE] - batch.pairs[:, EMOTION]).clamp(-FARTHEST, FARTHEST)
+        features = torch.cat([vectors, self.offsets[offsets + FARTHEST]], 1)
+        return Logits(no_clauses, self.out(features)[:, 0])
 
     def loss(self, batch: Batch) -> Tensor:
         return binary_cross_entropy_with_logits(self(batch).pairs, batch.joined("labels"))

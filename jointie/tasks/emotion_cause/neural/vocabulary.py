@@ -84,7 +84,7 @@ class Vocabulary:
 
 
 def read_vectors(path: Path) -> tuple[list[str], Tensor]:
-    """word2vec or GloVe text. Words are put in lower case, and the first of each spelling counts."""
+    """word2vec or GloVe text. Words go into lower case, and the first of each spelling counts."""
     rows: dict[str, np.ndarray] = {}
     width = None
     for place, line in read_lines(path):
