@@ -139,6 +139,7 @@ class Task(ABC, Generic[D]):
     reference: str = "ilp"  # the system whose hard rules `violations` counts
     headline: Sequence[str]  # the metrics that tables show
     objective: Sequence[str]  # tuning maximises the mean of these metrics
+    default_systems: Sequence[str] = ()  # what a manifest runs if it names none; else all
     default_system: str | None = None  # what `jointie train` fits, if not the reference
     sample: Path | None = None  # a small corpus that ships with the task
     sample_note: str = "sample"  # how it was made, for titles: "synthetic", "model-labelled"

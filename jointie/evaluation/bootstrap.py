@@ -29,7 +29,7 @@ class Difference(NamedTuple):
 
 def intervals(tally: Tally) -> dict[str, Estimate]:
     """Each metric with its 95% percentile interval."""
-    bounds = _bounds(_resampled(tally))
+    bounds = _bounds(_resampled(tally)) if _varies(tally) else [[0.0, 1.0]] * len(tally.metrics)
     return {
         metric: Estimate(value, *bounds[index])
         for index, (metric, value) in enumerate(tally.scores().items())
@@ -47,6 +47,8 @@ def paired(first: Tally, second: Tally) -> dict[str, Difference]:
     ours, theirs = first.scores(), second.scores()
     metrics = [metric for metric in ours if metric in theirs]
     observed = np.array([ours[metric] - theirs[metric] for metric in metrics])
+    if not _varies(first):
+        return {name: Difference(ours[name] - theirs[name], -1.0, 1.0, 1.0) for name in metrics}
     drawn = (
         _resampled(first)[:, [first.metrics.index(metric) for metric in metrics]]
         - _resampled(second)[:, [second.metrics.index(metric) for metric in metrics]]
@@ -57,6 +59,11 @@ def paired(first: Tally, second: Tally) -> dict[str, Difference]:
         metric: Difference(value, low, high, (count + 1) / (RESAMPLES + 1))
         for metric, value, (low, high), count in columns
     }
+
+
+def _varies(tally: Tally) -> bool:
+    """Every resample of a single group is the same, which would pass for certainty."""
+    return len(set(tally.groups)) > 1
 
 
 def _bounds(drawn: Floats) -> list[list[float]]:

@@ -156,7 +156,9 @@ class Plan:
     def _arms(self, variant: Variant, name: str | None) -> Iterator[Arm]:
         scorer = variant.scorer or self.scorer
         runs = list(self._runs(scorer, variant, f"{self.name}, {name or scorer}"))
-        everything = dict.fromkeys([*self.task.systems, *self.experiment.define])
+        everything = dict.fromkeys(
+            [*(self.task.default_systems or self.task.systems), *self.experiment.define]
+        )
         systems = variant.systems or self.experiment.systems or list(everything)
         for setting in variant.system_settings:
             if not any(self._recipe(system).takes(setting) for system in systems):
@@ -214,8 +216,7 @@ class Plan:
 
     def _check_metrics(self) -> None:
         tests = [fold.test.documents for folds in self._folds.values() for fold in folds]
-        documents = [document for test in tests for document in test[:200]]
-        known = Tally.of([self.task.count(it, it) for it in documents[:200]]).metrics
+        known = Tally.of([self.task.count(it, it) for it in tests[0][:200]]).metrics
         experiment = self.experiment
         with blaming("objective"):
             check_names("metric", experiment.objective or (), known)
@@ -227,6 +228,9 @@ class Plan:
         for key, metrics in shown.items():
             with blaming(key):
                 check_names("metric", metrics, [*known, *TOTALS])
+        subsets = {name for test in tests for it in test for name in self.task.subsets(it)}
+        asked = [it.subset for it in (*experiment.tables.values(), *experiment.quoted)]
+        check_names("subset", filter(None, asked), subsets)
 
     def _check_labels(self) -> None:
         experiment = self.experiment

@@ -160,5 +160,5 @@ def _with_learning(recipe: Recipe, system: System, definition: Definition) -> Re
 
     options = {} if definition.learn is True else definition.learn
     allowed = set(inspect.signature(learn).parameters) - {"program", "data", "seed", "progress"}
-    check_names("learning option", options, {*allowed, "settings"})
+    check_names("learning option", options, {*allowed, "settings", "priors"})
     return replace(recipe, learning={**system.learning, **(recipe.learning or {}), **options})

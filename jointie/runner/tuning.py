@@ -123,8 +123,12 @@ def _learn(
         for instance, document, each in zip(start.instances(scores), gold, scores, strict=True)
     ]
     assert start.program is not None
-    learned = learn(start.program, instances, seed=seed, **options)
-    return learned.program, learned.summary()
+    if options.pop("priors", True):
+        learned = learn(start.program, instances, seed=seed, **options)
+        return learned.program, learned.summary()
+    deaf = replace(start.program, scales=dict.fromkeys(start.program.open_predicates, 0.0))
+    learned = learn(deaf, instances, seed=seed, **{**options, "scales": False})
+    return replace(learned.program, scales=start.program.scales), learned.summary()
 
 
 class _Trials:

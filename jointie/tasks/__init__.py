@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,7 @@ def task_names() -> list[str]:
     return sorted(entry_points(group=GROUP).names)
 
 
+@cache
 def get_task(name: str) -> Task[Any]:
     found = entry_points(group=GROUP)
     if name not in found.names:

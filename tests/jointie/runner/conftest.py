@@ -1,0 +1,1 @@
+from tests.jointie.runner.lab import lab_fixture  # noqa: F401

@@ -1,0 +1,49 @@
+import itertools
+
+import pytest
+
+from jointie.evaluation.tally import Tally
+from jointie.runner import tuning
+from jointie.runner.recipes import Recipe, adjusted
+from mln.inference import best
+from tests.jointie.runner import toy
+
+
+def test_a_small_grid_is_searched_in_full_and_ties_go_to_the_default():
+    grid = {"a": [0, 1], "b": [0, 1]}
+    assert tuning.search(grid, lambda it: it["a"] * it["b"]) == ({"a": 1, "b": 1}, 1, 4)
+    assert tuning.search(grid, lambda it: 0)[0] == {"a": 0, "b": 0}
+
+
+def test_a_large_grid_is_climbed_until_no_single_change_helps():
+    grid = dict.fromkeys("abc", range(10))
+
+    def value(it):  # the best `a` depends on `b`, so one pass is not enough
+        return -abs(it["a"] - it["b"]) - 2 * abs(it["b"] - 7) - abs(it["c"] - 3)
+
+    found, _, trials = tuning.search(grid, value)
+    assert found == {"a": 7, "b": 7, "c": 3} and trials < 100
+
+
+def test_tuning_grounds_once_and_agrees_with_grounding_every_time(monkeypatch):
+    gold = list(toy.questions())
+    blank = [it.unlabelled() for it in gold]
+    scores = toy.Noisy(seed=0, noise=1.0, shift=0.7).score(blank)
+    grid = {"weight.one": [0, 0.5, 3], "scale.Pick": [1, 4]}
+    recipe = Recipe.of(toy.TASK, "mln").trying(grid)
+
+    def slow(settings):
+        fitted = tuning.Fitted(toy.TASK.systems["mln"], adjusted(recipe.program, settings), settings)
+        answers = [it for network in fitted.networks(scores) for it in best(network)]
+        labelled = map(toy.TASK.label, blank, scores, (it.true for it in answers))
+        return Tally.of(list(map(toy.TASK.count, gold, labelled))).mean(["pick.f1"])
+
+    points = [dict(zip(recipe.grid, it, strict=True)) for it in itertools.product(*recipe.grid.values())]
+    expected = max(points, key=slow)
+    assert expected != recipe.defaults
+    groundings, ground = [], tuning.ground_batches
+    with monkeypatch.context() as spying:
+        spying.setattr(tuning, "ground_batches", lambda *a, **k: groundings.append(1) or ground(*a, **k))
+        fitted, record = tuning.fit(toy.TASK, recipe, gold, scores, ["pick.f1"], seed=0)
+    assert (fitted.settings, len(groundings)) == (expected, 1)
+    assert record["dev"] == pytest.approx(slow(expected))
