@@ -8,6 +8,7 @@ import os
 import sys
 import uuid
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,12 +32,21 @@ def read_text(path: str | Path) -> str:
 
 def parse_json(text: str, place: Place) -> Any:
     """The JSON value in the text, which starts at the given place."""
+
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(members := dict(pairs)) < len(pairs):
+            [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+            raise InputError(f"the key '{key}' is used twice in one object", place)
+        return members
+
     try:
-        return json.loads(text)
+        return json.loads(text, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
         line = (place.line or 1) + error.lineno - 1
         at = Place(place.file, line, error.colno, text.split("\n")[error.lineno - 1])
         raise InputError(f"not valid JSON: {error.msg}", at) from None
+    except InputError:
+        raise
     except (RecursionError, ValueError):
         raise InputError("JSON nested too deeply, or a number too long", place) from None
 
@@ -88,5 +98,8 @@ def writing(path: str | Path | None) -> Iterator[TextIO]:
             yield file
     else:
         opener: Any = gzip.open if str(path).endswith(".gz") else open
-        with replacing(path) as scratch, opener(scratch, "wt", encoding="utf-8", newline="") as file:
+        with (
+            replacing(path) as scratch,
+            opener(scratch, "wt", encoding="utf-8", newline="") as file,
+        ):
             yield file

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mln.errors import Place
+from mln.printer import atom_text
 
 Atoms = Mapping[str, Sequence[Sequence[Any]]]
 """Rows of constants by predicate: ``{"Overlap": [("a", "b")]}``."""
@@ -36,6 +37,34 @@ class Answer:
     bound: float | None = None  # on the score, when the status is `feasible`
     conflict: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    def __getitem__(self, predicate: str) -> list[tuple[Any, ...]]:
+        return self.true[predicate]
+
+    def __contains__(self, atom: tuple[Any, ...]) -> bool:
+        """As in ``("Span", "a", "O") in answer``."""
+        return tuple(atom[1:]) in self.true[atom[0]]
+
+    def json(self) -> dict[str, Any]:
+        # Rounding hides the last bits of a sum, which depend on the order of its terms.
+        score, bound = (x if x is None else round(x, 9) + 0.0 for x in (self.score, self.bound))
+        record = {"id": self.id, "status": self.status, "score": score, "true": self.true}
+        if self.status == "feasible":
+            record["bound"] = bound
+        notes = {"conflict": self.conflict, "warnings": self.warnings}
+        return record | {key: lines for key, lines in notes.items() if lines}
+
+    def __str__(self) -> str:
+        head = f"{self.id}: {self.status}" if self.id != "" else self.status
+        head += "" if self.score is None else f", score {self.score:.6g}"
+        head += "" if self.bound is None else f" (at most {self.bound:.6g})"
+        lines = [atom_text(name, row) for name, rows in self.true.items() for row in rows]
+        lines += [f"conflict: {line}" for line in self.conflict]
+        lines += [f"warning: {line}" for line in self.warnings]
+        return "\n  ".join([head, *lines])
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
 
 
 @dataclass

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 from mln.errors import Place
 
@@ -182,3 +183,23 @@ def free_variables(node: Formula | Expression) -> tuple[str, ...]:
     bound = node.variables if isinstance(node, Exists | Count) else ()
     names = (name for child in children for name in free_variables(child))
     return tuple(name for name in dict.fromkeys(names) if name not in bound)
+
+
+def substitute(node: Any, terms: Mapping[str, Term]) -> Any:
+    """The formula or expression with its free variables replaced, where ``terms`` names them."""
+    if isinstance(node, Variable):
+        return terms.get(node.name, node)
+    if isinstance(node, Exists | Count):
+        terms = {name: term for name, term in terms.items() if name not in node.variables}
+    return map_children(node, lambda child: substitute(child, terms))
+
+
+def map_children(node: Any, change: Callable[[Any], Any]) -> Any:
+    """The node with each of its direct subformulas, terms or arguments changed."""
+
+    def changed(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(changed, value))
+        return change(value) if isinstance(value, Formula | Expression) else value
+
+    return replace(node, **{name: changed(value) for name, value in vars(node).items()})

@@ -11,7 +11,7 @@ from mln.errors import InputError
 
 COMMANDS = (
     "run", "decode", "learn", "explain", "mln", "export", "train", "predict", "score", "compare",
-    "data", "cache", "solvers", "bench",
+    "attention", "data", "cache", "solvers", "bench",
 )  # fmt: skip
 
 

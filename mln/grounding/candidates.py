@@ -1,0 +1,162 @@
+"""Which atoms are true, which are variables, and what those score."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mln.constants import Constants
+from mln.grounding.compiled import compiled
+from mln.grounding.given import Given, error_in, tabulate
+from mln.grounding.kernels import FALSE
+from mln.grounding.relation import Relation, distinct, filled, group_rows
+from mln.grounding.world import World, domain_of
+from mln.instance import Evidence, Instance
+from mln.printer import atom_text
+from mln.syntax import Program
+from solvers.problem import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """The atoms of a predicate that may have variables."""
+
+    relation: Relation
+    scores: Floats
+    sources: Ints  # per atom, its row in `scored`, or -1
+    scored: Given | None
+    variables: slice  # the atoms that evidence leaves open come last, in this order
+
+    @property
+    def fixed(self) -> int:
+        """How many atoms evidence fixes true."""
+        return len(self.scores) - (self.variables.stop - self.variables.start)
+
+    def rescored(self, scored: Given) -> Candidates:
+        assert scored.scores is not None
+        scores = np.where(self.sources >= 0, np.append(scored.scores, 0)[self.sources], self.scores)
+        return replace(self, scores=scores, scored=scored)
+
+
+class _Made(NamedTuple):
+    rows: Ints
+    score: float
+
+
+def populate(
+    program: Program, instances: Sequence[Instance], evidence: Evidence | None, limit: int
+) -> tuple[World, dict[str, Candidates]]:
+    """The world of the batch, or of the evidence, with its variables numbered."""
+    plans = compiled(program)
+    constants = Constants(plans.constants.texts)
+    sheets: Sequence[Instance] = (
+        [Instance(evidence.scores, evidence.true)] if evidence else instances
+    )
+    facts = tabulate(program, sheets, [sheet.facts for sheet in sheets], constants, scored=False)
+    scores = tabulate(program, sheets, [sheet.scores for sheet in sheets], constants, scored=True)
+    false, common = {}, dict(plans.domains)
+    if evidence:
+        false = tabulate(program, sheets, [evidence.false], constants, scored=False)
+        for kind, texts in evidence.constants.items():
+            common[domain_of(kind)] = [
+                *common.get(domain_of(kind), ()),
+                *map(constants.__getitem__, texts),
+            ]
+    else:
+        _refuse_closed_scores(program, instances, scores)
+    mentions = [
+        (name, given.rows) for part in (facts, scores, false) for name, given in part.items()
+    ]
+    mentions.sort(key=lambda mention: mention[0])  # so that the batch does not affect the order
+    world = World(program, len(sheets), constants, common, mentions, limit)
+
+    for name, given in facts.items():
+        world[name] = Relation.true(distinct([given.rows]))
+    for stratum in plans.strata:
+        stratum.derive(world)
+
+    scopes = [*plans.everything, *plans.scopes] if evidence else plans.scopes
+    uncertain = {*program.open_predicates, *scores, *(scope.predicate for scope in scopes)}
+    true = {name: world[name].rows for name in program.predicates if name in uncertain}
+    made: dict[str, list[_Made]] = defaultdict(list)
+    merged: dict[str, Candidates] = {}
+
+    def merge(name: str) -> None:
+        excluded = Relation.true(false[name].rows) if name in false else None
+        merged[name] = _merged(true[name], scores.get(name), made[name], excluded)
+        world[name] = merged[name].relation
+
+    # A scope's body reads the candidates so far as if they were facts.
+    for name in true:
+        merge(name)
+    for scope in scopes:
+        prior, name = scope.definition.prior, scope.predicate
+        if prior == 1:
+            true[name] = distinct([true[name], scope.heads(world)])
+        elif prior != 0:
+            score = 0.0 if prior is None else math.log(prior / (1 - prior))
+            made[name].append(_Made(scope.heads(world), score))
+        merge(name)
+
+    for name, atoms in merged.items():
+        if atoms.scored is not None and len(atoms.scored.rows) > (atoms.sources >= 0).sum():
+            _refuse_two_scores(name, atoms.scored, sheets, constants)
+        first, fixed = world.variables, len(true[name])
+        world.variables += len(atoms.scores) - fixed
+        atoms.relation.codes[fixed:] = np.arange(2 * first, 2 * world.variables, 2)
+        merged[name] = Candidates(
+            atoms.relation, atoms.scores, atoms.sources, atoms.scored, slice(first, world.variables)
+        )
+    return world, merged
+
+
+def _merged(
+    true: Ints, scored: Given | None, made: Sequence[_Made], excluded: Relation | None
+) -> Candidates:
+    """Each atom once: the true ones, the scored ones, then the rest of those that scopes make."""
+    given = scored.rows if scored else true[:0]
+    rows = np.concatenate([true, given, *(part.rows for part in made)])
+    group, firsts = group_rows(rows)
+    scores, sources = np.zeros(len(firsts)), filled(len(firsts), -1)
+    end = len(rows)
+    for part in reversed(made):
+        scores[group[end - len(part.rows) : end]] = part.score
+        end -= len(part.rows)
+    scores[: len(true)] = 0
+    if scored:
+        where = group[len(true) : end]
+        scores[where], sources[where] = scored.scores, np.arange(len(where))
+    if len(firsts) < len(rows):
+        rows = rows.take(firsts, 0)
+    if excluded is not None:
+        kept = excluded.codes_of(rows) == FALSE
+        kept[: len(true)] = True
+        rows, scores, sources = rows[kept], scores[kept], sources[kept]
+    return Candidates(Relation.true(rows), scores, sources, scored, slice(0, 0))
+
+
+def _refuse_closed_scores(
+    program: Program, instances: Sequence[Instance], scores: Mapping[str, Given]
+) -> None:
+    for name, given in scores.items():
+        if program.predicates[name].closed and len(given.rows):
+            message = f"{name} is closed (declared with *), so it belongs in facts, not in scores"
+            raise error_in(instances[given.rows[0, 0]], message)
+
+
+def _refuse_two_scores(
+    name: str, given: Given, instances: Sequence[Instance], constants: Constants
+) -> None:
+    assert given.scores is not None
+    group, firsts = group_rows(given.rows)
+    earlier = given.scores[firsts[group]]
+    for row in (given.scores != earlier).nonzero()[0][:1]:
+        instance, *ids = given.rows[row].tolist()
+        atom = atom_text(name, [constants.texts[number] for number in ids])
+        message = f"{atom} has two scores, {earlier[row]:g} and {given.scores[row]:g}"
+        raise error_in(instances[instance], message)

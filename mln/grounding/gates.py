@@ -1,0 +1,160 @@
+"""From bindings to solver rows. Every formula is a count of literals, or has helper variables."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mln.grounding import kernels
+from mln.grounding.bindings import Plan
+from mln.grounding.formulas import MANY, Differ, Every, Literal, Node, Some, Tally, operands, ways
+from mln.grounding.kernels import FALSE, TRUE
+from mln.grounding.relation import ints
+from mln.grounding.world import Rows, World
+from solvers.problem import Ints
+
+_NONE = ints()
+
+
+class Assembled(NamedTuple):
+    verdicts: Ints  # per binding: its row, `TRUE` or `FALSE`
+    rows: Rows
+    broken: int  # how many verdicts are `FALSE`
+
+
+def assemble(
+    table: Ints, escapes: Ints, owners: Ints, codes: Ints, low: int, high: int
+) -> Assembled:
+    verdicts, shapes, literals, broken = kernels.assemble(table, escapes, owners, codes, low, high)
+    return Assembled(verdicts, Rows(shapes, literals), broken)
+
+
+def count_groups(groups: int, owners: Ints, codes: Ints, low: int, high: int) -> Assembled:
+    """For each group, the row that bounds how many of its codes are true."""
+    return assemble(np.empty((groups, 0), np.int32), _NONE, owners, codes, low, high)
+
+
+@dataclass(frozen=True)
+class Members:
+    """What a gate counts: the codes in one column, after a plan has extended each binding."""
+
+    plan: Plan
+    owner: int
+    literal: int
+
+    def __call__(self, world: World, table: Ints) -> tuple[Ints, Ints]:
+        table = self.plan.all(world, kernels.append(table, np.arange(len(table), dtype=np.int32)))
+        return table[:, self.owner].copy(), table[:, self.literal >> 1] ^ (self.literal & 1)
+
+
+@dataclass(frozen=True)
+class Gate:
+    """True if an escape is, or if from ``low`` to ``high`` members are."""
+
+    escapes: Ints
+    members: Sequence[Members]
+    low: int
+    high: int
+
+    def __call__(self, world: World, table: Ints) -> Assembled:
+        owners = codes = _NONE
+        if len(self.members) == 1:
+            owners, codes = self.members[0](world, table)
+        elif self.members:
+            found = [members(world, table) for members in self.members]
+            owners, codes = map(np.concatenate, zip(*found, strict=True))
+        return assemble(table, self.escapes, owners, codes, self.low, self.high)
+
+
+@dataclass(frozen=True)
+class Define:
+    """The step that gives a subformula a column: a code that is true exactly when it is."""
+
+    gate: Gate
+
+    def __call__(self, world: World, table: Ints) -> Ints:
+        codes, rows, _ = self.gate(world, table)
+        enough = _at_least(world, rows, rows.low)
+        too_many = _at_least(world, rows, rows.high + 1)
+        owners = np.tile(np.arange(len(enough), dtype=np.int32), 2)
+        both, rows, _ = count_groups(len(enough), owners, np.append(enough, too_many ^ 1), 2, 2)
+        both[both >= 0] = _at_least(world, rows, rows.low)
+        codes[codes >= 0] = both
+        return kernels.append(table, codes)
+
+
+def _at_least(world: World, rows: Rows, least: Ints) -> Ints:
+    """Per row, a code for "at least so many of its literals are true"."""
+    lengths = rows.lengths
+    codes = np.where(least <= 0, TRUE, FALSE).astype(np.int32)
+    undecided = (least > 0) & (least <= lengths)
+    single, several = undecided & (lengths == 1), undecided & (lengths > 1)
+    codes[single] = rows.literals[np.repeat(single, lengths)]
+    if several.any():
+        literals = rows.literals[np.repeat(several, lengths)]
+        codes[several] = world.add_helpers(literals, lengths[several], least[several])
+    return codes
+
+
+class Compiler:
+    """Adds to a plan the steps that a formula's gate needs."""
+
+    def __init__(self, uncertain: frozenset[str]) -> None:
+        self.uncertain = uncertain  # the predicates whose atoms may be variables
+        self.needs_helpers = False
+
+    def gate(self, plan: Plan, node: Node) -> Gate:
+        if isinstance(node, Every | Differ):
+            parts = node.parts if isinstance(node, Every) else (node.left, node.right)
+            literals = [self.literal(plan, part) for part in parts]
+            members = [Members(_owned(plan), plan.width, literal) for literal in literals]
+            count = len(parts) if isinstance(node, Every) else 1
+            return Gate(_NONE, members, count, count)
+
+        parts = operands(Some, node)
+        tallies = [part for part in parts if isinstance(part, Tally)]
+        one_sided = [tally for tally in tallies if tally.low == 0 or tally.high == MANY]
+        # Several existentials are one. Any other count has the row to itself, with escapes if it
+        # has a single bound.
+        inline = [tally for tally in tallies if (tally.low, tally.high) == (1, MANY)]
+        inline = tallies if len(parts) == 1 else inline or one_sided[:1]
+        escapes = [self.literal(plan, part) for part in parts if part not in inline]
+        members = [self._members(plan, tally) for tally in inline]
+        low, high = (inline[0].low, inline[0].high) if inline else (1, MANY)
+        return Gate(ints(*escapes), members, low, high)
+
+    def literal(self, plan: Plan, node: Node) -> int:
+        """Twice the column that holds the node's code, plus one if it holds the negation."""
+        if isinstance(node, Literal):
+            plan.read(node)
+            return 2 * plan.columns[node.base] + (not node.positive)
+        if node not in plan.columns:
+            plan.add(Define(self.gate(plan, node)), node)
+            self.needs_helpers = True
+        return 2 * plan.columns[node]
+
+    def _members(self, outer: Plan, tally: Tally) -> Members:
+        plan = _owned(outer)
+        plan.bind(ways(tally.body, self.uncertain), tally.variables)
+        parts = operands(Every, tally.body)
+        # The joins have already made sure of the parts that evidence decides.
+        left = [part for part in parts if not self._ensured(plan, part)] or parts[:1]
+        node = left[0] if len(left) == 1 else Every(tuple(left))
+        return Members(plan, outer.width, self.literal(plan, node))
+
+    def _ensured(self, plan: Plan, node: Node) -> bool:
+        return (
+            isinstance(node, Literal)
+            and getattr(node.base, "predicate", None) not in self.uncertain
+            and node in plan.ensured
+        )
+
+
+def _owned(plan: Plan) -> Plan:
+    """A branch whose tables have one more column: the binding that each row came from."""
+    branch = plan.branch()
+    branch.width += 1
+    return branch

@@ -1,0 +1,136 @@
+"""Users' rows of constants, checked and turned into tables."""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from mln.checker import check_arity
+from mln.constants import Constants, number_of, text_of
+from mln.errors import InputError, unknown
+from mln.instance import Atoms, Instance
+from mln.syntax import Predicate, Program, is_numeric
+from solvers.problem import Floats, Ints
+
+MAX_SCORE = 1e12  # beyond it, sums of doubles lose ordinary scores altogether
+ROW = (list, tuple, np.ndarray)
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    """One predicate's rows from every instance of a batch, in order."""
+
+    cells: list[Any]  # the constants as spelt, row after row
+    counts: list[int]  # rows per instance
+    rows: Ints
+    scores: Floats | None
+
+
+def error_in(instance: Instance, message: str) -> InputError:
+    return InputError(
+        f"instance '{instance.id}': {message}" if instance.id else message, instance.place
+    )
+
+
+def tabulate(
+    program: Program,
+    instances: Sequence[Instance],
+    atoms: Sequence[Atoms],
+    constants: Constants,
+    *,
+    scored: bool,
+) -> dict[str, Given]:
+    """By predicate; ``atoms`` holds one field of each instance."""
+    tables = {}
+    for name in dict.fromkeys(chain.from_iterable(atoms)):
+        listed = [by_predicate.get(name, ()) for by_predicate in atoms]
+        try:
+            tables[name] = _table(program.predicates[name], listed, constants, scored)
+        except (KeyError, TypeError, ValueError, OverflowError):
+            # The quick way cannot say which row is at fault, nor read the less usual shapes.
+            listed = [
+                _checked(program, instance, name, by_predicate[name], scored)
+                if name in by_predicate
+                else ()
+                for instance, by_predicate in zip(instances, atoms, strict=True)
+            ]
+            tables[name] = _table(program.predicates[name], listed, constants, scored)
+    return tables
+
+
+def _table(predicate: Predicate, listed: list[Any], constants: Constants, scored: bool) -> Given:
+    arity = len(predicate.types)
+    rows = list(chain.from_iterable(listed))
+    shapes = {*map(type, listed), *map(type, rows)}
+    if not (shapes <= {list, tuple} and set(map(len, rows)) <= {arity + scored}):
+        raise ValueError
+    cells = list(chain.from_iterable(rows))
+    if bool in set(map(type, cells)):
+        raise ValueError
+    scores = None
+    if scored:
+        scores = np.frombuffer(array("d", cells[arity :: arity + 1]))
+        del cells[arity :: arity + 1]
+        if not np.abs(scores).max(initial=0) <= MAX_SCORE:
+            raise ValueError
+
+    spelt = cells
+    for column, kind in enumerate(predicate.types):
+        if is_numeric(kind):  # there "1.50" is 1.5
+            spelt = list(spelt)
+            spelt[column::arity] = map(_number, spelt[column::arity])
+    ids = np.fromiter(map(constants.__getitem__, spelt), np.int32, len(spelt))
+    counts = list(map(len, listed))
+    table = np.empty((len(rows), 1 + arity), np.int32)
+    table[:, 0] = np.repeat(np.arange(len(counts)), counts) if len(counts) > 1 else 0
+    table[:, 1:] = ids.reshape(len(rows), arity)
+    return Given(cells, counts, table, scores)
+
+
+def _number(constant: Any) -> Any:
+    return number_of(constant) if isinstance(constant, str) else constant
+
+
+def _checked(program: Program, instance: Instance, name: str, rows: Any, scored: bool) -> list[Any]:
+    try:
+        if name not in program.predicates:
+            raise unknown("predicate", str(name), program.predicates)
+        if isinstance(rows, str | dict) or not hasattr(rows, "__iter__"):
+            raise InputError(f"expected a list of rows for {name}, found {_short(rows)}")
+        return [_checked_row(program.predicates[name], row, scored) for row in rows]
+    except InputError as error:
+        raise error_in(instance, error.message) from None
+
+
+def _checked_row(predicate: Predicate, given: Any, scored: bool) -> list[Any]:
+    several = isinstance(given, ROW)
+    row = list(given) if several else [given]  # a bare constant is a row of one
+    where = f"in {predicate.name} row {_short(given)}"
+    try:
+        check_arity(predicate, len(row) - scored, None)
+        for constant, kind in zip(row, predicate.types, strict=False):
+            text = text_of(constant)
+            if is_numeric(kind) and not math.isfinite(number_of(text)):
+                raise ValueError(f"expected a number for the type {kind}, found {constant!r}")
+    except InputError as error:
+        raise InputError(f"{where}: {error.message}{', then a score' * scored}") from None
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"{where}: {error}") from None
+    score = row[-1]
+    if scored and (
+        isinstance(score, bool) or not (isinstance(score, Real) and abs(score) <= MAX_SCORE)
+    ):
+        raise InputError(f"{where}: expected a finite score within ±{MAX_SCORE:g} at the end")
+    return row
+
+
+def _short(value: Any) -> str:
+    text = repr(value)
+    return text if len(text) <= 80 else f"{text[:77]}..."

@@ -1,0 +1,126 @@
+"""Grounds a program on one batch, rule by rule."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from mln.grounding.bindings import check_size
+from mln.grounding.candidates import populate
+from mln.grounding.compiled import compiled
+from mln.grounding.keys import first_by_instance, key_block, key_text, others
+from mln.grounding.relation import filled, ints
+from mln.grounding.rules import Block, CompiledRule
+from mln.grounding.world import Rows, blaming
+from mln.instance import Evidence, Instance
+from mln.printer import rule_text
+from mln.syntax import Predicate, Program, Rule
+from mln.tokens import spell
+from solvers.problem import Ints
+
+HELPER = -2  # in place of a rule's or a predicate's number
+
+
+class Grounder:
+    """Starts with the atoms and their keys; `add` then takes each of `rules`."""
+
+    def __init__(
+        self,
+        program: Program,
+        instances: Sequence[Instance],
+        evidence: Evidence | None,
+        limit: int,
+        learning: bool,
+    ) -> None:
+        self.program, self.instances, self.evidence = program, instances, evidence
+        self.learning = learning
+        self.world, self.candidates = populate(program, instances, evidence, limit)
+        self.atom_count = self.size = self.world.variables
+        self.uncertain = frozenset(self.candidates)
+        self.rules = compiled(program).rules(self.uncertain, learning)
+        self.blocks: list[Block] = []
+        self.warnings: dict[int, list[str]] = defaultdict(list)
+        for predicate in program.predicates.values():
+            if predicate.labels:
+                block, warnings = key_block(self.world, predicate)
+                self.blocks.append(block)
+                for instance, text in warnings:
+                    self.warnings[instance].append(_placed(predicate, text))
+
+    def add(self, rule: CompiledRule, most: float = math.inf) -> None:
+        """Raises `TooLarge`, and adds nothing, past the limit or past ``most`` literals."""
+        world, blocks, broken, size = self.world, [], [], 0
+        helpers = len(world.helpers)
+        with blaming(rule.rule, world.limit):
+            for block, done in rule.blocks(world, broken):
+                blocks.append(block)
+                size += len(block.rows.literals)
+                size += sum(3 * len(rows.literals) for rows in world.helpers[helpers:])
+                helpers = len(world.helpers)
+                check_size(size, done, min(most, world.limit - self.size))
+        self.blocks += blocks
+        self.size += size
+        if broken:
+            self.warn(broken)
+
+    def warn(self, broken: Sequence[Block]) -> None:
+        """Of the groundings of one family that evidence alone breaks."""
+        bindings = np.concatenate([block.bindings[block.rows.shapes[:, 0]] for block in broken])
+        rules = np.concatenate([block.rules for block in broken])
+        for number in np.unique(rules).tolist():
+            rule = self.program.rules[number]
+            for binding, count in first_by_instance(bindings[rules == number]):
+                grounding = self._grounding(rule, broken[0].variables, binding)
+                text = f"the evidence alone breaks {grounding}{others(count)}; left out"
+                self.warnings[binding[0]].append(_placed(rule, text))
+
+    def describe(self, block: Block, row: int) -> str:
+        binding = block.bindings[block.rows.shapes[row, 0]].tolist()
+        if block.key is not None:
+            predicate = self.program.predicates[block.key]
+            key = [self.world.constants.texts[number] for number in binding[1:]]
+            return _placed(predicate, f"exactly one {key_text(predicate, key)}")
+        if block.rules[row] == HELPER:
+            return "the definition of a subformula"
+        rule = self.program.rules[block.rules[row]]
+        return _placed(rule, self._grounding(rule, block.variables, binding))
+
+    def _grounding(self, rule: Rule, variables: Sequence[str], binding: list[int]) -> str:
+        values = [
+            f"{name} = {spell(self.world.constants.texts[number])}"
+            for name, number in zip(variables, binding[1:], strict=True)
+            if not name.startswith("#")
+        ]
+        return (rule.text or rule_text(rule)) + (f" with {', '.join(values)}" if values else "")
+
+    def variable_instances(self) -> Ints:
+        instance = filled(self.world.variables, 0)
+        for atoms in self.candidates.values():
+            instance[atoms.variables] = atoms.relation.rows[atoms.fixed :, 0]
+        for rows in self.world.helpers:
+            firsts = np.cumsum(rows.lengths) - rows.lengths
+            instance[rows.shapes[:, 0]] = instance[rows.literals[firsts] >> 1]
+        return instance
+
+    def helper_blocks(self) -> list[Block]:
+        """Hard rows that make each helper true exactly when enough of its literals are."""
+        blocks = []
+        for rows in self.world.helpers:
+            helpers, lengths = 2 * rows.shapes[:, 0], rows.lengths
+            blocks.append(_unless(rows.literals, lengths, rows.low, helpers ^ 1))
+            blocks.append(_unless(rows.literals ^ 1, lengths, lengths - rows.low + 1, helpers))
+        return blocks
+
+
+def _unless(literals: Ints, lengths: Ints, least: Ints, escapes: Ints) -> Block:
+    """Per row: at least so many of the literals are true, unless the escape is."""
+    literals = np.insert(literals, np.repeat(np.cumsum(lengths), least), np.repeat(escapes, least))
+    shapes = np.column_stack((0 * least, lengths + least, least, lengths + least))
+    return Block(Rows(shapes, literals), filled(len(least), HELPER), ints(0).reshape(1, 1), ())
+
+
+def _placed(source: Rule | Predicate, text: str) -> str:
+    return f"{source.place.file}:{source.place.line}: {text}" if source.place else text

@@ -1,0 +1,81 @@
+"""`!` in a declaration: each key has exactly one label."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from mln.grounding import kernels
+from mln.grounding.gates import count_groups
+from mln.grounding.kernels import FALSE
+from mln.grounding.relation import filled, ints
+from mln.grounding.rules import Block
+from mln.grounding.world import World, domain_of
+from mln.syntax import Predicate
+from mln.tokens import spell
+from solvers.problem import Ints
+
+KEY = -1  # in place of a rule's number
+
+
+def key_block(world: World, predicate: Predicate) -> tuple[Block, list[tuple[int, str]]]:
+    """The rows, and the warnings by instance."""
+    relation = world[predicate.name]
+    free = [column for column in range(len(predicate.types)) if column not in predicate.labels]
+    columns = ints(0, *(column + 1 for column in free))
+    group, firsts = kernels.groups(relation.rows, columns)
+    keys = relation.rows.take(firsts, 0).take(columns, 1)
+    verdicts, rows, broken = count_groups(len(keys), group, relation.codes, 1, 1)
+
+    warnings = []
+    for instance, key, count in _without_candidates(
+        world, [predicate.types[c] for c in free], keys
+    ):
+        text = key_text(predicate, [world.constants.texts[number] for number in key])
+        warnings.append((instance, f"{text} has no candidate{others(count)}; left out"))
+    if broken:
+        for (instance, *key), count in first_by_instance(keys[verdicts == FALSE]):
+            text = key_text(predicate, [world.constants.texts[number] for number in key])
+            warnings.append(
+                (instance, f"the evidence gives {text} several labels{others(count)}; left out")
+            )
+    return Block(rows, filled(len(rows.shapes), KEY), keys, (), key=predicate.name), warnings
+
+
+def key_text(predicate: Predicate, key: list[str]) -> str:
+    """Such as ``Span("a", label!)``."""
+    texts = iter(key)
+    terms = [
+        f"{kind}!" if column in predicate.labels else spell(next(texts))
+        for column, kind in enumerate(predicate.types)
+    ]
+    return f"{predicate.name}({', '.join(terms)})"
+
+
+def first_by_instance(rows: Ints) -> Iterator[tuple[list[int], int]]:
+    """Each instance's first row, and how many it has."""
+    _, firsts, counts = np.unique(rows[:, 0], return_index=True, return_counts=True)
+    return zip(rows[firsts].tolist(), counts.tolist(), strict=True)
+
+
+def others(count: int) -> str:
+    return f" (and {count - 1:,} more like it)" if count > 1 else ""
+
+
+def _without_candidates(
+    world: World, kinds: list[str], keys: Ints
+) -> Iterator[tuple[int, tuple[int, ...], int]]:
+    """The instances that lack keys, each with an example and their number."""
+    domains = [world[domain_of(kind)].rows for kind in kinds]
+    if len(domains) == 1 and len(domains[0]) == len(keys):
+        return
+    instances = len(world.start)
+    sizes = (np.bincount(domain[:, 0], minlength=instances).astype(float) for domain in domains)
+    missing = math.prod(sizes) - np.bincount(keys[:, 0], minlength=instances)
+    for instance in (missing > 0).nonzero()[0].tolist():
+        present = set(map(tuple, keys[keys[:, 0] == instance, 1:].tolist()))
+        possible = itertools.product(*(d[d[:, 0] == instance, 1].tolist() for d in domains))
+        yield instance, next(key for key in possible if key not in present), int(missing[instance])

@@ -1,0 +1,62 @@
+"""The atoms of one predicate, as a table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+
+from mln.grounding import kernels
+from solvers.problem import Ints
+
+
+@cache
+def ints(*values: int) -> Ints:
+    """A small array for a kernel. It is shared, so never write to it."""
+    return np.array(values, np.int32)
+
+
+def filled(length: int, value: int) -> Ints:
+    array = np.empty(length, np.int32)
+    array.fill(value)
+    return array
+
+
+def group_rows(rows: Ints) -> tuple[Ints, Ints]:
+    """Each row's group of equal rows, and each group's first row."""
+    return kernels.groups(rows, ints(*range(rows.shape[1])))
+
+
+def distinct(tables: Sequence[Ints]) -> Ints:
+    """The tables' rows, once each, in order of appearance."""
+    rows = np.concatenate(tables)
+    return rows.take(group_rows(rows)[1], 0)
+
+
+@dataclass(eq=False)
+class Relation:
+    """Every atom that is not false. A row is an instance's number and then constant ids."""
+
+    rows: Ints
+    codes: Ints  # `TRUE`, or the literal of the atom's variable
+    _indexes: dict[tuple[int, ...], tuple[Ints, Ints, Ints]] = field(default_factory=dict)
+
+    @classmethod
+    def true(cls, rows: Ints) -> Relation:
+        return cls(rows, filled(len(rows), kernels.TRUE))
+
+    def index(self, columns: tuple[int, ...]) -> tuple[Ints, Ints, Ints]:
+        if columns not in self._indexes:
+            numbers = ints(*columns)
+            self._indexes[columns] = (numbers, *kernels.index(self.rows, numbers))
+        return self._indexes[columns]
+
+    def codes_of(self, rows: Ints) -> Ints:
+        """The code of each of these atoms; `FALSE` for those that are absent."""
+        columns, slots, _ = self.index(tuple(range(rows.shape[1])))
+        found = kernels.look_up(
+            rows, columns, self.rows, self.codes, columns, slots, kernels.NOTHING
+        )
+        return found[:, -1]

@@ -1,0 +1,134 @@
+"""A rule, compiled once into a plan and gates, then run on any batch."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from mln.constants import Constants
+from mln.grounding.bindings import Plan
+from mln.grounding.families import MEMBER, Family
+from mln.grounding.formulas import (
+    Every,
+    Literal,
+    Normaliser,
+    Some,
+    Way,
+    clauses,
+    negate,
+    operands,
+    variables_of,
+    ways,
+)
+from mln.grounding.gates import Compiler
+from mln.grounding.kernels import FALSE, TRUE
+from mln.grounding.relation import Relation, filled, ints
+from mln.grounding.world import Rows, World
+from mln.syntax import Atom, Program, Variable
+from solvers.problem import Floats, Ints
+
+
+@dataclass(eq=False)
+class Block:
+    """Rows of one rule, or of one family, with the bindings that they came from."""
+
+    rows: Rows
+    rules: Ints  # per row
+    bindings: Ints  # per binding: the instance, then each variable's constant
+    variables: tuple[str, ...]
+    weights: Floats | None = None  # per row, if a weight table gives them
+    key: str | None = None  # the predicate, if the rows are its keys
+
+
+class CompiledRule:
+    def __init__(
+        self,
+        program: Program,
+        family: Family,
+        constants: Constants,
+        uncertain: frozenset[str],
+        *,
+        violated_only: bool = False,
+    ) -> None:
+        """``violated_only`` joins on the relations ``("true", predicate)``, for cutting planes."""
+        self.family = family
+        self.rule = rule = program.rules[family.members[0]]
+        normalise = Normaliser(program)
+        node = normalise(family.formula)
+        self.variables = variables_of(node)
+        self._node, self._uncertain = node, uncertain
+
+        # Evidence decides every other grounding. Those that break a hard rule get a warning.
+        matters = negate(node) if rule.hard or violated_only else Every((negate(node), node))
+        found = ways(matters, uncertain)
+        sources: dict[Atom, Hashable] = {}
+        self.table = None
+        if family.table:
+            rows = [[constants[text] for text in texts] for texts in family.constants]
+            self.table = Relation.true(np.column_stack((rows, family.members)).astype(np.int32))
+            sources[family.table] = self
+        self.plan = plan = Plan(constants, normalise.types, sources)
+        if violated_only:
+            true = {atom: ("true", atom.predicate) for atom in self._open_atoms(found)}
+            plan.sources = {**sources, **true}
+        plan.bind(found, self.variables)
+        plan.sources = sources
+
+        for part in operands(Some, node):  # the sooner satisfied bindings go, the better
+            if isinstance(part, Literal):
+                plan.read(part, drop=TRUE)
+        compiler = Compiler(uncertain)
+        parts = clauses(node) if rule.hard else [node]
+        self.gates = [compiler.gate(plan, part) for part in parts]
+        self._helpers = compiler.needs_helpers
+        self._kept = ints(0, *(plan.columns[name] for name in self.variables))
+
+    @property
+    def can_wait(self) -> bool:
+        """Whether only true atoms can violate it, so that a sparse answer is quick to check."""
+        weight = self.rule.weight
+        if isinstance(weight, Variable) or weight < 0 or self._helpers:
+            return False
+        violations = ways(negate(self._node), self._uncertain)
+        return all(self._open_atoms([way]) for way in violations)
+
+    def _open_atoms(self, found: list[Way]) -> list[Atom]:
+        bases = (guard.base for way in found for guard in way)
+        return [
+            base for base in bases if isinstance(base, Atom) and base.predicate in self._uncertain
+        ]
+
+    def blocks(
+        self, world: World, broken: list[Block], *, estimate: bool = True
+    ) -> Iterator[tuple[Block, float]]:
+        """Each with the share of the rule that is done. Groundings of a hard rule that evidence
+        alone breaks go to ``broken``, as blocks whose rows have no literals."""
+        if self.table is not None:
+            world[self] = self.table
+        for table, done in self.plan.chunks(world, world.start, estimate=estimate):
+            if not len(table) and done == 1:
+                continue
+            bindings = table.take(self._kept, 1)
+            made = [gate(world, table) for gate in self.gates]
+            parts = [part.rows for part in made]
+            if self.rule.hard and any(part.broken for part in made):
+                lost = np.any([part.verdicts == FALSE for part in made], axis=0)
+                shapes = np.zeros((lost.sum(), 4), np.int32)
+                shapes[:, 0] = lost.nonzero()[0]
+                broken.append(self._block(world, Rows(shapes, ints()), bindings))
+                parts = [rows.where(~lost[rows.shapes[:, 0]]) for rows in parts]
+            for rows in parts:
+                yield self._block(world, rows, bindings), done
+
+    def _block(self, world: World, rows: Rows, bindings: Ints) -> Block:
+        weights = None
+        if isinstance(self.rule.weight, Variable):
+            column = 1 + self.variables.index(self.rule.weight.name)
+            weights = world.constants.numbers[bindings[rows.shapes[:, 0], column]]
+        if self.table is None:
+            rules = filled(len(rows.shapes), self.family.members[0])
+        else:
+            rules = bindings[rows.shapes[:, 0], 1 + self.variables.index(MEMBER)]
+        return Block(rows, rules, bindings, self.variables, weights)

@@ -1,0 +1,45 @@
+"""From rows of ids back to constants, spelt as each instance spells them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from mln.constants import text_of
+from mln.grounding.candidates import Candidates
+from mln.grounding.given import ROW
+from mln.grounding.grounder import Grounder
+from mln.instance import Instance
+from solvers.problem import Ints
+
+
+def spelt(grounder: Grounder, atoms: Candidates, which: Ints) -> list[tuple[Any, ...]]:
+    """The constants of some of a predicate's atoms."""
+    rows, sources = atoms.relation.rows, atoms.sources[which]
+    arity = rows.shape[1] - 1
+    cells = atoms.scored.cells if atoms.scored else []
+    listed = [tuple(cells[at : at + arity]) for at in (sources * arity).tolist()]
+    unscored = np.flatnonzero(sources < 0)
+    if len(unscored):
+        constants = grounder.world.constants
+        texts, has_numbers = constants.texts, len(constants) > len(constants.texts)
+        numbers: dict[int, dict[str, Any]] = {}
+        for at, (instance, *ids) in zip(
+            unscored.tolist(), rows[which[unscored]].tolist(), strict=True
+        ):
+            if instance not in numbers:
+                numbers[instance] = _numbers(grounder.instances[instance]) if has_numbers else {}
+            listed[at] = tuple(
+                numbers[instance].get(texts[number], texts[number]) for number in ids
+            )
+    return listed
+
+
+def _numbers(instance: Instance) -> dict[str, Any]:
+    """The constants that the instance gives as numbers, by their text."""
+    rows = [row[:-1] for rows in instance.scores.values() for row in rows]
+    rows += [
+        row if isinstance(row, ROW) else [row] for rows in instance.facts.values() for row in rows
+    ]
+    return {text_of(cell): cell for row in rows for cell in row if not isinstance(cell, str)}

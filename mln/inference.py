@@ -1,0 +1,31 @@
+"""The best answers of a network."""
+
+from __future__ import annotations
+
+from mln.choice import solver_of
+from mln.conflicts import conflict
+from mln.instance import Answer
+from mln.lazy import solve_lazily
+from mln.network import Network
+from solvers.problem import Options, Solution
+from solvers.solver import DEFAULTS, Solver
+
+__all__ = ["best", "solve", "solve_lazily"]
+
+
+def solve(network: Network, solver: str | Solver = "auto", options: Options = DEFAULTS) -> Solution:
+    solver = solver_of(solver)
+    if hasattr(solver, "solve_network"):  # it grounds the program for itself, as Tuffy does
+        return solver.solve_network(network, options)
+    return solver.solve(network.problem, options)
+
+
+def best(
+    network: Network, solver: str | Solver = "auto", options: Options = DEFAULTS
+) -> list[Answer]:
+    """One answer per instance; an infeasible one has a minimal conflict."""
+    answers = network.answers(solve(network, solver, options))
+    for number, answer in enumerate(answers):
+        if answer.status == "infeasible":
+            answer.conflict = conflict(network, number)
+    return answers
