@@ -102,8 +102,6 @@ def mln(
     }
     if len(chosen := [flag for flag, on in modes.items() if on]) > 1:
         raise InputError(f"{' and '.join(chosen)} cannot be used together")
-    if not (query_files or atoms):
-        raise InputError("give a query, with -queryFile FILE or -q PREDICATE")
     if dual and not out:
         raise InputError("-dual writes two files, so it needs -r FILE")
     if time_limit is None:
@@ -137,6 +135,8 @@ def mln(
         engine = solver_of(solver)
         program = with_closed(load_program(_listed(rules)), _listed(closed))
         query = Query(program, _listed(query_files), atoms)
+        if not query.predicates:
+            raise InputError("nothing is queried; give a query with -queryFile or -q PREDICATE")
         seconds = time_limit if time_limit < math.inf else None
         job = Job(
             program,

@@ -12,7 +12,7 @@ from mln.errors import unknown
 from mln.export.lp import lp_text
 from mln.export.wcnf import wcnf
 from mln.files import writing
-from mln.network import HELPER, Network
+from mln.network import Network
 from mln.tuffy.writer import network_files
 
 FORMAT = 1  # of atoms.json
@@ -21,14 +21,14 @@ TARGETS = ("tuffy", "lp", "wcnf")
 
 def export(network: Network, target: str, folder: str | Path) -> list[Path]:
     """Write the files and return their paths. A refusal comes before anything is written."""
-    variables = np.flatnonzero(network.predicate != HELPER).astype(np.int32)
+    variables = np.arange(network.atom_count, dtype=np.int32)
     index: dict[str, Any] = {"format": FORMAT, "target": target}
     names: list[Any]
     if target == "tuffy":
         written = network_files(network)
         texts, names = written.texts, [written.name(variable) for variable in variables.tolist()]
     elif target == "lp":
-        texts, names = {"problem.lp": lp_text(network.problem)}, [f"x{v}" for v in variables]
+        texts, names = {"problem.lp": lp_text(network)}, [f"x{v}" for v in variables]
     elif target == "wcnf":
         text, index["offset"], index["scale"] = wcnf(network)
         texts, names = {"problem.wcnf": text}, (variables + 1).tolist()

@@ -5,23 +5,24 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 
+from mln.network import Network
 from mln.printer import number_text
 from solvers.components import split
 from solvers.lowering import lower
-from solvers.problem import Problem
 
 TERMS_PER_LINE = 8  # readers limit the length of a line
 
 
-def lp_text(problem: Problem) -> str:
+def lp_text(network: Network) -> str:
     """Its objective is the score. Variable ``v`` is ``x{v}``; a ``y`` marks a violated soft rule.
 
     The column ``one`` carries the objective's constant, which not every reader accepts bare.
     """
+    problem = network.problem
     parts = split(problem.constraints)
     columns: list[str] = []
     gains: list[float] = []
-    rows, offset = ["+1 one = 1"], 0.0
+    rows, offset = ["+1 one = 1"], float(network.fixed_scores.sum())
     for component in range(parts.number):
         linear = lower(problem, component)
         names = [f"x{variable}" for variable in parts.variables_of(component).tolist()]

@@ -35,7 +35,7 @@ def wcnf(network: Network) -> Wcnf:
     for row in range(len(problem.constraints)):
         clauses += encoder.clauses(row)
     soft = np.array([clause.weight for clause in clauses if clause.weight < math.inf])
-    offset, scale = float(np.maximum(problem.scores, 0).sum()), _scale(soft)
+    offset, scale = network.cost(0) + float(network.fixed_scores.sum()), _scale(soft)
     whole = {weight: max(round(weight * scale), 1) for weight in soft.tolist()}
     top = sum(map(whole.__getitem__, soft.tolist())) + 1
     lines = [f"c score = {offset!r} - cost / {scale}"]

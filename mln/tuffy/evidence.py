@@ -6,8 +6,12 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import compress
+from operator import add
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from mln import tokens
 from mln.errors import InputError
@@ -22,7 +26,7 @@ Beliefs = dict[str, dict[Row, float]]  # the probability of each atom, by predic
 
 _CONSTANT = f"{BARE}|{tokens.STRING}"
 _FACT = re.compile(
-    rf"{GAP}(?:({tokens.NUMBER}|)\s*+(!?)\s*+({tokens.NAME})\s*+"  # prior, sign, predicate
+    rf"{GAP}(?:((?:{tokens.NUMBER}\s*+)?+!?+)\s*+({tokens.NAME})\s*+"  # prior and sign, name
     rf'\(((?:[^()"/]++|{tokens.STRING})++)\)'  # arguments
     r"|([\s\S]*+))"  # or else all that is left
 )
@@ -48,33 +52,38 @@ def _evidence(files: Iterable[tuple[str, str]], program: Program) -> Evidence:
             _read_by_token(Scanner(text, name), program, beliefs)
     evidence = Evidence()
     for name, known in beliefs.items():
-        if true := [row for row, p in known.items() if p == 1]:
-            evidence.true[name] = true
-        if false := [row for row, p in known.items() if p == 0]:
-            evidence.false[name] = false
-        if soft := [(*row, math.log(p / (1 - p))) for row, p in known.items() if 0 < p < 1]:
-            evidence.scores[name] = soft
+        p = np.fromiter(known.values(), float, len(known))
+        soft = (p > 0) & (p < 1)
+        log_odds = np.log(p[soft] / (1 - p[soft])).tolist()
+        for table, rows in (
+            (evidence.true, list(compress(known, (p == 1).tolist()))),
+            (evidence.false, list(compress(known, (p == 0).tolist()))),
+            (evidence.scores, list(map(add, compress(known, soft.tolist()), zip(log_odds)))),
+        ):
+            if rows:
+                table[name] = rows
     return evidence
 
 
 def _read_in_bulk(text: str, program: Program, beliefs: Beliefs) -> None:
-    """A column at a time, which is ten times faster. Gives up on anything unusual."""
-    groups: dict[str, list[tuple[str, ...]]] = defaultdict(list)
-    for fact in _FACT.findall(text):
-        groups[fact[2]].append(fact)
-    if any(fact[4] for fact in groups.pop("", ())):
+    """A column at a time, which is many times faster. Gives up on anything unusual."""
+    cells = _FACT.split(text)  # for each match: what precedes it, which is nothing, and 4 groups
+    if any(cells[4::5]):
         raise ValueError("not an atom")
+    starts, names, arguments = cells[1::5], cells[2::5], cells[3::5]
+    probability = {s: _probability(*s.partition("!")[:2]) for s in set(starts) - {None}}
+    groups: dict[Any, list[int]] = defaultdict(list)
+    for at, name in enumerate(names):
+        groups[name].append(at)
+    del groups[None]  # the end of the text
     for name, facts in groups.items():
-        priors, signs, _, arguments, _ = zip(*facts, strict=True)
-        rows = _rows(program.predicates[name], arguments)
-        stated = list(zip(priors, signs, strict=True))
-        probability = {spelling: _probability(*spelling) for spelling in set(stated)}
-        probabilities = list(map(probability.__getitem__, stated))
+        rows = _rows(program.predicates[name], [arguments[at] for at in facts])
+        probabilities = [probability[starts[at]] for at in facts]
         if list(map(beliefs[name].setdefault, rows, probabilities)) != probabilities:
             raise ValueError("an atom has two values")
 
 
-def _rows(predicate: Predicate, arguments: tuple[str, ...]) -> Iterator[Row]:
+def _rows(predicate: Predicate, arguments: list[str]) -> Iterator[Row]:
     arity, joined = len(predicate.types), ")".join(arguments) + ")"
     cell = rf"\s*+(?:{_CONSTANT})\s*+"
     if not re.fullmatch(rf"(?:(?:{cell},){{{arity - 1}}}{cell}\))*+", joined):

@@ -6,20 +6,17 @@ from collections.abc import Mapping
 
 from mln.errors import InputError, unknown
 
-# They steer Tuffy's database, its log or its approximations. True marks one that takes a value.
-IGNORED = {
-    **dict.fromkeys(
-        "-activateAll -debug -dontBreak -gibbs -gp -jt -keepData -key -log -mcsat -mcsatCumulative "
-        "-nopart -nopush -partComponent -rawString -small -snap -dbNeedTranslate".split(),
-        False,
-    ),
-    **dict.fromkeys(
-        "-gibbsThinning -innerPara -iterSpan -lineHeader -maxFlips -maxTries -mcsatDumpInt "
-        "-mcsatParam -randomStep -sa -serialmix -sgdDecay -sgdMU -sgdMetaSample -sgdStepSize "
-        "-softT -verbose".split(),
-        True,
-    ),
-}
+# They steer Tuffy's database, its log or its approximations.
+IGNORED_SWITCHES = (
+    "-activateAll", "-dbNeedTranslate", "-debug", "-dontBreak", "-gibbs", "-gp", "-jt", "-keepData",
+    "-key", "-log", "-mcsat", "-mcsatCumulative", "-nopart", "-nopush", "-partComponent",
+    "-rawString", "-small", "-snap",
+)  # fmt: skip
+IGNORED_WITH_VALUE = (
+    "-gibbsThinning", "-innerPara", "-iterSpan", "-lineHeader", "-maxFlips", "-maxTries",
+    "-mcsatDumpInt", "-mcsatParam", "-randomStep", "-sa", "-serialmix", "-sgdDecay", "-sgdMU",
+    "-sgdMetaSample", "-sgdStepSize", "-softT", "-verbose",
+)  # fmt: skip
 # Ignoring these would answer another question.
 REFUSED = {
     "-db": "jointie reads no database; write the evidence to a file and pass it with -e",
@@ -33,7 +30,7 @@ def sift(arguments: list[str], ours: Mapping[str, bool]) -> tuple[list[str], lis
     ``ours`` says whether each flag takes a value. A misspelt flag is refused here, because an
     option parser would read ``-reslt`` as ``-r eslt``.
     """
-    known = {**IGNORED, **ours}
+    known = {**dict.fromkeys(IGNORED_SWITCHES), **dict.fromkeys(IGNORED_WITH_VALUE, True), **ours}
     kept, ignored, rest = [], [], iter(arguments)
     for argument in rest:
         flag, equals, _ = argument.partition("=")

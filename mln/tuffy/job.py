@@ -159,7 +159,7 @@ class Job:
         if answer.scores:
             raise InputError("expected a MAP answer, found probabilities", Place(str(path)))
         listed = {(name, row) for name, rows in answer.true.items() for row in rows}
-        variables = np.flatnonzero(network.predicate != HELPER).astype(np.int32)
+        variables = np.arange(network.atom_count, dtype=np.int32)
         atoms = network.atoms(variables)
         fixed = network.true_atoms(np.zeros(len(network.predicate), bool))[0]
         given = {

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import subprocess
 import tempfile
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from mln.files import read_lines, writing
-from mln.network import HELPER, Network
+from mln.network import Network
 from mln.tuffy.launch import tuffy_command
 from mln.tuffy.tables import Files
 from mln.tuffy.writer import network_files, problem_files
@@ -45,11 +43,7 @@ class Tuffy(Solver):
         if values is None:
             return _out_of_time(network.problem)
         # Helpers follow from the atoms, so they are worked out rather than taken from the search.
-        chosen = np.flatnonzero(values & (network.predicate != HELPER)).astype(np.int32)
-        true: list[dict[str, list[Any]]] = [defaultdict(list) for _ in network.instances]
-        for at, atom in zip(network.instance[chosen], network.atoms(chosen), strict=True):
-            true[at][atom.predicate].append(atom.constants)
-        return solution_of(network.problem, network.assignment(true))
+        return solution_of(network.problem, network.completed(values))
 
     def _run(self, files: Files, problem: Problem, options: Options) -> Bools | None:
         """Which variables Tuffy printed as true; None if the time ran out."""

@@ -48,8 +48,7 @@ def problem_files(problem: Problem) -> Files:
 
 def network_files(network: Network) -> Files:
     program, files = network.program, Files(network.problem, network.describe)
-    real = np.flatnonzero(network.predicate != HELPER).astype(np.int32)
-    atoms = network.atoms(real)
+    atoms = network.atoms(np.arange(network.atom_count, dtype=np.int32))
     uncertain = {*program.open_predicates, *(atom.predicate for atom in atoms)}
     tables = _declare(files, program, uncertain)
     files.queried += (table for name, table in tables.items() if name in uncertain)

@@ -1,0 +1,110 @@
+"""Each export is solved, and must give the answer and the score of the original."""
+
+import json
+import math
+import re
+from collections import defaultdict
+
+import highspy
+import numpy as np
+import pytest
+
+from mln.grounding import ground
+from mln.inference import solve
+from mln.jsonl import read_instances
+from mln.parser import load_program
+from solvers.problem import Constraints, Problem
+from solvers.registry import get_solver
+from tests.mln.export.programs import TASK_RULES, awkward_files, instances_file
+
+
+def solve_lp(cli, folder, network):
+    highs = highspy.Highs()
+    highs.setOptionValue("output_flag", False)
+    highs.setOptionValue("mip_rel_gap", 0)
+    assert highs.readModel(str(folder / "problem.lp")) != highspy.HighsStatus.kError
+    highs.run()
+    columns = zip(highs.getLp().col_names_, highs.getSolution().col_value, strict=True)
+    return highs.getObjectiveValue(), {name for name, value in columns if value > 0.5}
+
+
+def solve_wcnf(cli, folder, network):
+    _, header, *lines = (folder / "problem.wcnf").read_text().splitlines()
+    variables, clauses, top = map(int, header.removeprefix("p wcnf").split())
+    rows = [list(map(int, line.split())) for line in lines]
+    assert len(rows) == clauses
+    assert all(row[0] > 0 and row[-1] == 0 for row in rows)
+    index = json.loads((folder / "atoms.json").read_text(encoding="utf-8"))
+    literals = [[2 * abs(n) - 1 - (n > 0) for n in row[1:-1]] for row in rows]
+    problem = Problem(
+        Constraints.from_rows(variables, [(some, 1, len(some)) for some in literals]),
+        np.zeros(variables),
+        np.array([math.inf if row[0] == top else row[0] / index["scale"] for row in rows]),
+    )
+    solution = get_solver("auto").solve(problem)
+    return index["offset"] + solution.objective, set((np.flatnonzero(solution.values) + 1).tolist())
+
+
+def solve_tuffy(cli, folder, network):
+    files = {"-i": "prog.mln", "-e": "evidence.db", "-queryFile": "query.db", "--stats": "stats"}
+    run = cli("mln", *(word for flag, name in files.items() for word in (flag, folder / name)))
+    assert run.code == 0, run.err
+    cost = json.loads((folder / "stats").read_text())["cost"]
+    return network.fixed_scores.sum() + network.cost(0) - cost, set(run.out.splitlines())
+
+
+SOLVE = {"lp": solve_lp, "wcnf": solve_wcnf, "tuffy": solve_tuffy}
+
+
+def check(cli, rules, instances, target, folder):
+    assert cli("export", rules, instances, "--to", target, "--out", folder).code == 0
+    network = ground(load_program(rules), list(read_instances(instances)))
+    best = pytest.approx(network.scores(solve(network).values).sum(), abs=1e-5)
+    score, names = SOLVE[target](cli, folder, network)
+    assert score == best
+    true = {instance.id: defaultdict(list) for instance in network.instances}
+    for atom in json.loads((folder / "atoms.json").read_text(encoding="utf-8"))["atoms"]:
+        if atom["name"] in names:
+            true[atom["id"]][atom["predicate"]].append(atom["constants"])
+    assert network.scores(network.assignment(list(true.values()))).sum() == best
+
+
+@pytest.mark.parametrize("target", SOLVE)
+def test_every_form_of_rule(cli, tmp_path, target):
+    check(cli, *awkward_files(tmp_path), target, tmp_path / "new folder")
+
+
+@pytest.mark.parametrize("rules", TASK_RULES, ids=lambda path: f"{path.parts[-3]}-{path.stem}")
+@pytest.mark.parametrize("target", SOLVE)
+def test_the_rules_of_the_tasks(cli, tmp_path, rules, target):
+    check(cli, rules, instances_file(rules, tmp_path / "in.jsonl"), target, tmp_path)
+
+
+def test_the_tuffy_files_keep_to_its_dialect_and_quote_every_rule(cli, tmp_path):
+    rules, instances = awkward_files(tmp_path)
+    cli("export", rules, instances, "--to", "tuffy", "--out", tmp_path)
+    text = (tmp_path / "prog.mln").read_text(encoding="ascii")
+    assert not re.search(r"COUNT|<=>|[#^+{]|\de-", re.sub("//.*", "", text))
+    assert text.count("\n\n//") >= len(load_program(rules).rules)
+    assert "// 0 Near(x, +y) => On(x)\n0 Near(d, x, y) => On(d, x)\n" in text
+    facts = (tmp_path / "evidence.db").read_text(encoding="ascii").splitlines()
+    assert len(set(facts)) == len(facts)
+
+
+def test_a_count_too_large_for_tuffy_is_refused_by_name_and_nothing_is_written(cli, tmp_path):
+    rules = tmp_path / "rules.mln"
+    rules.write_text("P(t)\nCOUNT(x: P(x)) <= 40.")
+    instances = instances_file(rules, tmp_path / "in.jsonl", 1, range(120))
+    run = cli("export", rules, instances, "--to", "tuffy", "--out", tmp_path / "out")
+    assert run.code == 2
+    assert "rules.mln:2" in run.err
+    assert "COUNT(x: P(x)) <= 40" in run.err
+    assert not (tmp_path / "out").exists()
+    check(cli, rules, instances, "lp", tmp_path / "out")
+
+
+@pytest.mark.parametrize("target", SOLVE)
+def test_no_instance_at_all(cli, tmp_path, target):
+    (tmp_path / "rules.mln").write_text("P(t)\n1 P(x)")
+    (tmp_path / "in.jsonl").write_text("")
+    check(cli, tmp_path / "rules.mln", tmp_path / "in.jsonl", target, tmp_path)
