@@ -8,13 +8,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mln.inference import solve
-
 from jointie.evaluation.tally import Tally
 from jointie.runner.recipes import RULE_SETTINGS, Recipe, adjusted, of_scores
 from jointie.task import Baseline, Counts, Document, Scores, Settings, System, Task
 from mln.errors import InputError
 from mln.grounding import ground_batches
+from mln.inference import solve
 from mln.instance import Atoms, Instance
 from mln.network import Network
 from mln.syntax import Program

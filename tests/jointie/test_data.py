@@ -73,4 +73,6 @@ def test_origins_are_pinned_to_a_commit():
 def test_the_checksums_are_those_of_the_real_corpora(corpora):
     for corpus in data.catalogue().values():
         for name, checksum in corpus.files.items():
-            assert hashlib.sha256((corpora / corpus.name / name).read_bytes()).hexdigest() == checksum
+            assert (
+                hashlib.sha256((corpora / corpus.name / name).read_bytes()).hexdigest() == checksum
+            )

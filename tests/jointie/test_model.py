@@ -73,7 +73,9 @@ def test_predictions_point_into_the_text(model, cli, tmp_path):
 def test_predictions_on_a_corpus_can_be_scored(model, cli, tmp_path):
     gold, predicted = PLUGIN / "jointie_entities" / "sample.jsonl", tmp_path / "predicted.jsonl"
     assert cli("predict", model, gold, "--corpus", "--out", predicted).code == 0
-    assert 0.7 < json.loads(cli("score", "entities", gold, predicted, "--json").out)["entity.f1"] < 1
+    assert (
+        0.7 < json.loads(cli("score", "entities", gold, predicted, "--json").out)["entity.f1"] < 1
+    )
 
 
 def test_a_damaged_or_newer_model_is_refused_and_the_output_is_kept(model, cli, tmp_path):

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self, TextIO
 
-from mln.jsonl import read_instances
 from pydantic import BaseModel
 
 from jointie.task import (
@@ -24,8 +23,9 @@ from jointie.task import (
     System,
     Task,
 )
+from jointie.tasks.instances.cases import Case, read_cases
 from mln.constants import text_of
-from mln.errors import InputError, Place, unknown
+from mln.errors import InputError, unknown
 from mln.grounding import ground_batches
 from mln.instance import Atoms, Instance
 from mln.parser import load_program
@@ -35,22 +35,6 @@ from mln.syntax import Program
 ALL = "all"
 PENALTIES = (2.0, 0.5, 1.0, 4.0, 8.0)  # what breaking a softened rule may cost
 FOLDS = 5
-
-
-@dataclass(frozen=True)
-class Case:
-    id: str
-    scores: Atoms
-    facts: Atoms
-    gold: Atoms
-    place: Place | None = field(default=None, compare=False)
-
-    @property
-    def group(self) -> str:
-        return self.id
-
-    def unlabelled(self) -> Self:
-        return replace(self, gold={})
 
 
 class Given(Scorer[Case]):
@@ -141,15 +125,11 @@ class Instances(Task[Case]):
         ]
 
     def read(self, path: Path) -> list[Case]:
-        cases = []
-        instances = list(read_instances(path))
-        for it in instances:
-            if it.gold is None:
-                raise InputError("expected 'gold', the atoms that are true", it.place)
-            cases.append(Case(it.id, it.scores, it.facts, it.gold, it.place))
-        if self.program:  # grounding checks them, while each still knows its line
-            for _ in ground_batches(self.program, instances):
-                pass
+        cases = read_cases(path)
+        if self.program:  # checked here, while each still knows its line
+            instances = (Instance(it.scores, it.facts, it.gold, it.id, it.place) for it in cases)
+            for network in ground_batches(self.program, instances):
+                network.assignment([it.gold or {} for it in network.instances])
         return cases
 
     def write(self, documents: Sequence[Case], file: TextIO, like: Path | None = None) -> None:

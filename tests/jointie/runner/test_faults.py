@@ -111,9 +111,7 @@ def test_a_failed_job_keeps_the_others(lab, cli, monkeypatch, fault, jobs, cause
         assert "train bad, noisy, fold 1, seed 1" in report and cause in report
 
 
-def test_a_cluster_survives_a_killed_worker_and_needs_none_of_our_files(
-    lab, monkeypatch, tmp_path
-):
+def test_a_cluster_survives_a_killed_worker_and_needs_none_of_our_files(lab, monkeypatch, tmp_path):
     pytest.importorskip("distributed")
     from concurrent.futures import ThreadPoolExecutor
 

@@ -71,7 +71,9 @@ def test_defaults_and_overrides(lab):
 def test_a_manifest_as_windows_saves_it(lab):
     path = lab.write('title = "Ö"\nnotes = """a\nb"""\n[define.ilp]\nremove = ["one"]\n')
     clean = manifest.load(path)
-    path.write_bytes(b"\xef\xbb\xbf\r\n" + path.read_bytes().replace(b"]\n", b"]  \n\n ").replace(b"\n", b"\r\n"))
+    path.write_bytes(
+        b"\xef\xbb\xbf\r\n" + path.read_bytes().replace(b"]\n", b"]  \n\n ").replace(b"\n", b"\r\n")
+    )
     assert manifest.load(path) == clean
 
 
@@ -89,7 +91,9 @@ LINES = st.tuples(st.lists(st.sampled_from(KEYS), min_size=1, max_size=3), st.sa
 
 
 @settings(max_examples=150)
-@given(st.lists(LINES.map(lambda it: f"{'.'.join(it[0])} = {it[1]}") | st.text(max_size=5), max_size=2))
+@given(
+    st.lists(LINES.map(lambda it: f"{'.'.join(it[0])} = {it[1]}") | st.text(max_size=5), max_size=2)
+)
 def test_any_manifest_gives_a_plan_or_our_error(lab, lines):
     with contextlib.suppress(InputError):
         for name, it in manifest.load(lab.write("\n".join(lines))).experiments.items():

@@ -31,7 +31,9 @@ def test_the_figures_are_those_of_the_obvious_computation(lab):
     assert find(results, "pipeline", "pick.f1.fold_mean")["value"] == pytest.approx(fmean(folds))
     assert find(results, "scorer", "candidates.recall")["value"] == 1
 
-    tests = {(it["system"], it["baseline"]): it for it in results["comparisons"] if not it["subset"]}
+    tests = {
+        (it["system"], it["baseline"]): it for it in results["comparisons"] if not it["subset"]
+    }
     assert set(tests) == {("ilp", "pipeline"), ("mln", "pipeline"), ("mln", "ilp")}
     gain = row["value"] - find(results, "pipeline")["value"]
     assert tests["ilp", "pipeline"]["difference"] == pytest.approx(gain)
@@ -183,7 +185,9 @@ def test_publishing_drops_gurobi_times_and_paths(lab, cli, tmp_path):
 def test_the_sample_runs_in_place_of_an_absent_corpus(lab, cli, monkeypatch):
     monkeypatch.setattr(toy.Toy, "sample", lab.folder / "corpus.jsonl")
     monkeypatch.setattr(toy.Toy, "sample_note", "synthetic")
-    (lab.folder / "small.toml").write_text('task = "toy"\ncorpus = "sample"\nsystems = ["pipeline"]')
+    (lab.folder / "small.toml").write_text(
+        'task = "toy"\ncorpus = "sample"\nsystems = ["pipeline"]'
+    )
     (lab.folder / "real.toml").write_text('task = "toy"\ncorpus = "norec"\nsample = "small.toml"')
     refused = cli("run", "real.toml")
     assert refused.code == 2 and "jointie data fetch norec" in refused.err

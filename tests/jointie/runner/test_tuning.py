@@ -33,17 +33,23 @@ def test_tuning_grounds_once_and_agrees_with_grounding_every_time(monkeypatch):
     recipe = Recipe.of(toy.TASK, "mln").trying(grid)
 
     def slow(settings):
-        fitted = tuning.Fitted(toy.TASK.systems["mln"], adjusted(recipe.program, settings), settings)
+        fitted = tuning.Fitted(
+            toy.TASK.systems["mln"], adjusted(recipe.program, settings), settings
+        )
         answers = [it for network in fitted.networks(scores) for it in best(network)]
         labelled = map(toy.TASK.label, blank, scores, (it.true for it in answers))
         return Tally.of(list(map(toy.TASK.count, gold, labelled))).mean(["pick.f1"])
 
-    points = [dict(zip(recipe.grid, it, strict=True)) for it in itertools.product(*recipe.grid.values())]
+    points = [
+        dict(zip(recipe.grid, it, strict=True)) for it in itertools.product(*recipe.grid.values())
+    ]
     expected = max(points, key=slow)
     assert expected != recipe.defaults
     groundings, ground = [], tuning.ground_batches
     with monkeypatch.context() as spying:
-        spying.setattr(tuning, "ground_batches", lambda *a, **k: groundings.append(1) or ground(*a, **k))
+        spying.setattr(
+            tuning, "ground_batches", lambda *a, **k: groundings.append(1) or ground(*a, **k)
+        )
         fitted, record = tuning.fit(toy.TASK, recipe, gold, scores, ["pick.f1"], seed=0)
     assert (fitted.settings, len(groundings)) == (expected, 1)
     assert record["dev"] == pytest.approx(slow(expected))

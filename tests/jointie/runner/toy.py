@@ -62,7 +62,9 @@ class Noisy(Scorer):
 
     def _blurred(self, document):
         chance = random.Random(f"{self.state['seed']} {document.id}")
-        return [chance.gauss(it + self.state["shift"], self.state["noise"]) for it in document.values]
+        return [
+            chance.gauss(it + self.state["shift"], self.state["noise"]) for it in document.values
+        ]
 
     def save(self, folder):
         (folder / "state.json").write_text(json.dumps(self.state))
@@ -73,7 +75,9 @@ class Noisy(Scorer):
 
 
 def instance(scores, settings):
-    return Instance({"Pick": [(at, it + settings["bias"]) for at, it in enumerate(scores["values"])]})
+    return Instance(
+        {"Pick": [(at, it + settings["bias"]) for at, it in enumerate(scores["values"])]}
+    )
 
 
 def positive(scores, settings):

@@ -71,7 +71,9 @@ def test_cross_validation_tests_each_instance_once():
     splits = Instances().splits(EXAMPLE / "instances.jsonl", {"folds": 4})
     assert len({it.id for split in splits for it in split.test}) == 150
     for split in splits:
-        assert len({it.id for it in (*split.dev, *split.test)}) == len(split.dev + split.test) == 150
+        assert (
+            len({it.id for it in (*split.dev, *split.test)}) == len(split.dev + split.test) == 150
+        )
 
 
 def test_score_and_compare(tmp_path, cli):
