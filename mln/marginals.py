@@ -88,7 +88,7 @@ def marginals(
     """One per instance. Atoms that facts make true have probability 1."""
     found = distribution(network, method=method, samples=samples, seed=seed)
     count, owners = len(network.instances), network.component_instance
-    log_z = np.bincount(owners, found.log_z, count)
+    log_z = network.fixed_scores + np.bincount(owners, found.log_z, count)
     infeasible = set(owners[found.log_z == -np.inf].tolist())
     errors = np.zeros(count)
     atoms = np.flatnonzero(network.predicate >= 0)

@@ -22,10 +22,9 @@ def command(
     time_limit: Annotated[float | None, Option(min=0, help="Seconds for each search.")] = None,
 ) -> None:
     """Explain an answer, or count the rules that local answers and gold break."""
-    from mln.jsonl import read_instances
-
     from mln.errors import InputError, Place, unknown
     from mln.explain import audit, explain
+    from mln.jsonl import read_instances
     from mln.parser import load_program
     from solvers.problem import Options
 

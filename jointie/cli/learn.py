@@ -38,11 +38,10 @@ def command(
     max_size: Annotated[int | None, Option(min=1, help="Refuse a larger grounding.")] = None,
 ) -> None:
     """Learn rule weights and score scales from instances with gold."""
-    from mln.jsonl import read_instances
-
     from mln import learning
     from mln.files import writing
     from mln.grounding import MAX_SIZE
+    from mln.jsonl import read_instances
     from mln.parser import load_program
     from mln.printer import program_text
 

@@ -1,8 +1,8 @@
 """Conditional likelihood: the log sum over all worlds, less that over those that match the gold.
 
-Where every component is summed exactly, this is one run of L-BFGS. The others are sampled in rounds.
-Within a round their loss is that of picking the gold out from among the samples, which has the
-likelihood's gradient where the samples were drawn and, unlike an estimate of log Z, is bounded below.
+Where every component is summed exactly, this is one run of L-BFGS. Other components are sampled in
+rounds. Within a round their loss is that of picking out the gold from among the samples. It has the
+likelihood's gradient where the samples were drawn and, unlike an estimate of log Z, a lower bound.
 """
 
 from __future__ import annotations

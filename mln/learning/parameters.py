@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from dataclasses import fields, is_dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 
 from mln.network import Network
 from mln.printer import rule_text
-from mln.syntax import Constant, Count, Exists, Program, Rule, Variable
+from mln.syntax import Constant, Program, Rule, substitute
 from solvers.events import potentials
 from solvers.problem import Floats, Problem
 
@@ -102,7 +102,8 @@ class Parameters:
         numbers = [float(f"{value:.6g}") if abs(value) > 1e-9 else 0.0 for value in vector]
         learned: dict[int, list[Rule]] = defaultdict(list)
         for (at, constants), weight in sorted(zip(parameters, numbers, strict=False)):
-            formula = _substituted(program.rules[at].formula, dict(constants))
+            values = {name: Constant(text) for name, text in constants}
+            formula = substitute(program.rules[at].formula, values)
             learned[at].append(reworded(replace(program.rules[at], formula=formula), weight))
         rules = [new for at, old in enumerate(program.rules) for new in learned.get(at, [old])]
         scales = dict(zip(self._scaled, numbers[len(parameters) :], strict=True))
@@ -112,17 +113,3 @@ class Parameters:
 def reworded(rule: Rule, weight: float) -> Rule:
     """With another weight, and text that says so."""
     return replace(rule, weight=weight, text=rule_text(replace(rule, weight=weight, label=None)))
-
-
-def _substituted(node: Any, values: Mapping[str, str]) -> Any:
-    """A formula, or any part of one, with constants for these free variables."""
-    if isinstance(node, Variable):
-        return Constant(values[node.name]) if node.name in values else node
-    if isinstance(node, tuple):
-        return tuple(_substituted(part, values) for part in node)
-    if not values or not is_dataclass(node) or isinstance(node, type):
-        return node
-    if isinstance(node, Exists | Count):
-        values = {name: text for name, text in values.items() if name not in node.variables}
-    names = (field.name for field in fields(node) if field.compare)
-    return replace(node, **{name: _substituted(getattr(node, name), values) for name in names})

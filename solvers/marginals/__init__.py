@@ -24,7 +24,7 @@ TABLE_OPERATIONS = 400_000_000
 
 CHAINS = 16
 TARGET_ERROR = 0.004
-SAMPLING_WORK = 200_000_000  # of one component, in `Sampler.work`, unless `samples` is given
+SAMPLING_WORK = 60_000_000  # of one component, in `Sampler.work`, unless `samples` is given
 FEWEST_SWEEPS = 64
 
 

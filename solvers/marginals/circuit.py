@@ -45,6 +45,7 @@ class Circuit(NamedTuple):
 
 
 class Search(NamedTuple):
+    priority: Offsets  # per variable: the highest is branched on first, and of those the earliest
     tops: Offsets
     values: NDArray[np.int8]  # per variable: 0, 1 or FREE
     true: Ints  # per row: its literals that are true, and those that are free
@@ -62,8 +63,14 @@ class Search(NamedTuple):
     slots: Offsets  # those in use
 
 
-def compile_circuits(problem: Problem, components: Ints, size: int) -> list[Circuit]:
-    """Circuits for those of the components that need no more than about ``size`` items."""
+def compile_circuits(
+    problem: Problem, components: Ints, size: int, links_first: bool = False
+) -> list[Circuit]:
+    """Circuits for those of the components that need no more than about ``size`` items.
+
+    The search starts with the variables that are in the most rows, such as labels, which rule out
+    most links. With ``links_first`` it counts long rows only, and so sweeps a table of links.
+    """
     rows, parts = problem.constraints, split(problem.constraints)
     components = components[parts.sizes[components] <= WORK_PER_ITEM * size].astype(np.int32)
     if not len(components):
@@ -71,7 +78,9 @@ def compile_circuits(problem: Problem, components: Ints, size: int) -> list[Circ
     largest = int(parts.sizes[components].max())
     depth = int(np.diff(parts.variable_starts)[components].max()) + 2
     lengths = np.diff(rows.starts).astype(np.int32)
+    counted = np.repeat(lengths > 2 * links_first, lengths)
     search = Search(
+        priority=np.bincount(rows.literals[counted] >> 1, minlength=rows.variables),
         tops=np.zeros(7, np.int64),
         values=np.full(rows.variables, FREE, np.int8),
         true=np.zeros_like(lengths),
@@ -299,17 +308,14 @@ def _split(problem: Arrays, uses: Occurrences, search: Search, first: int, last:
             tail += 1
             one, two, best = np.uint64(0), np.uint64(0), -1
             while head < tail:
-                variable, degree = queue[head], 0
+                variable = queue[head]
                 head += 1
                 code = scramble(np.uint64(variable + 1))
                 one, two = one + code, two + scramble(code)
                 search.tops[WORK] += uses.starts[variable + 1] - uses.starts[variable]
                 for use in range(uses.starts[variable], uses.starts[variable + 1]):
                     row = uses.entries[use] >> 1
-                    if search.settled[row]:
-                        continue
-                    degree += 1
-                    if seen[variables + row] == stamp:
+                    if search.settled[row] or seen[variables + row] == stamp:
                         continue
                     seen[variables + row] = stamp
                     # What the row still needs and allows is all that the past left of it.
@@ -324,8 +330,9 @@ def _split(problem: Arrays, uses: Occurrences, search: Search, first: int, last:
                         if search.values[other] == FREE and seen[other] != stamp:
                             seen[other], queue[tail] = stamp, other
                             tail += 1
-                if degree > best or (degree == best and variable < piece[CHOICE]):
-                    best, piece[CHOICE] = degree, variable
+                rank = (search.priority[variable] + 1) * variables - variable
+                if rank > best:
+                    best, piece[CHOICE] = rank, variable
             piece[LAST], piece[HASH], piece[CHECK] = first + tail, np.int64(one), np.int64(two)
     for at in range(last - first):
         search.order[first + at] = queue[at]

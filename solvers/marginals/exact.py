@@ -32,12 +32,14 @@ class Exact:
     def extend(self, items: int, operations: int) -> None:
         """Allow each component a circuit of so many items, or a plan of so many operations."""
         self._search(items // 20)
+        self._search(items // 20, links_first=True)
         for component in self.left.tolist():
             size = self._parts.sizes[component]
             worth_planning = size <= min(LARGEST_PLAN, operations // PLANNING)
             if worth_planning and (found := plan(extract(self._problem, component), operations)):
                 self._plans[component], self.covered[component] = found, True
         self._search(items)
+        self._search(items, links_first=True)
 
     def evaluate(self, potentials: Floats) -> tuple[Floats, Floats]:
         """Each component's log sum and each event's probability; 0 where they are not covered."""
@@ -49,9 +51,9 @@ class Exact:
             logs[component], probabilities[events] = found.evaluate(potentials[events])
         return logs, probabilities
 
-    def _search(self, items: int) -> None:
+    def _search(self, items: int, links_first: bool = False) -> None:
         if items >= QUICK:
-            for circuit in compile_circuits(self._problem, self.left, items):
+            for circuit in compile_circuits(self._problem, self.left, items, links_first):
                 self._circuits.append(circuit)
                 self.covered[circuit.components] = True
 

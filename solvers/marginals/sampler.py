@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from solvers.components import Arrays, arrays
 from solvers.events import Occurrences, occurrences, scramble
-from solvers.kernels import kernel, step
+from solvers.kernels import inlined, kernel, step
 from solvers.problem import Bools, Ints, Offsets, Problem
 
 WORK_PER_CALL = 3_000_000  # literals times walkers times sweeps; Python hears Ctrl-C between calls
@@ -32,6 +32,9 @@ class Walkers(NamedTuple):
     cursor: Offsets  # the variable that starts the next block
     block: Ints
     inside: Bools  # per variable: it is in the block
+    touched: Ints  # the rows of the block
+    listed: Bools  # per row: it is one of them
+    shifts: Ints  # per row: what the scout's move adds to its count
     broken: (
         Ints  # rows that the block may have broken: hard ones from the front, soft from the back
     )
@@ -54,6 +57,9 @@ class Sampler:
             cursor=np.zeros(1, np.int64),
             block=np.empty(rows.variables, np.int32),
             inside=np.zeros(rows.variables, bool),
+            touched=np.empty(len(rows), np.int32),
+            listed=np.zeros(len(rows), bool),
+            shifts=np.zeros(len(rows), np.int32),
             broken=np.empty(len(rows.literals) + 1, np.int32),
         )
 
@@ -88,69 +94,78 @@ def _sweep(
         warmth = 0.5 if _uniform(walk) < 0.3 else 1.0
         for _ in range(variables):
             walk.cursor[0] = (walk.cursor[0] + 1) % variables
-            size, gain = _propose(problem, uses, walk, walk.cursor[0])
-            for chain in range(1, 1 + (drawn.shape[1] if gain > -math.inf else 0)):
-                at, side = 1, values[chain, block[0]] ^ values[SCOUT, block[0]]
-                while at < size and values[chain, block[at]] ^ values[SCOUT, block[at]] == side:
+            size, rows, score, feasible = _propose(problem, uses, walk, walk.cursor[0])
+            for chain in range(1, 1 + drawn.shape[1] * feasible):
+                at, before = 1, values[chain, block[0]] ^ values[SCOUT, block[0]]
+                while at < size and values[chain, block[at]] ^ values[SCOUT, block[at]] == before:
                     at += 1
-                if at == size:
-                    change = _flip(problem, uses, walk, chain, block[:size])
-                    if change == -math.inf or _uniform(walk) * (1 + math.exp(-change)) >= 1:
-                        _flip(problem, uses, walk, chain, block[:size])
-            if _uniform(walk) * (1 + math.exp(-coldness * warmth * gain)) >= 1 or gain == -math.inf:
-                _flip(problem, uses, walk, SCOUT, block[:size])
-            for variable in block[:size]:
-                walk.inside[variable] = False
+                sign = 2 * before - 1
+                if at == size and _chooses(walk, _gain(problem, walk, chain, rows, score, sign)):
+                    _move(walk, chain, size, rows, sign)
+            back = _gain(problem, walk, SCOUT, rows, score, -1) if feasible else math.inf
+            if _chooses(walk, coldness * warmth * back):
+                _move(walk, SCOUT, size, rows, -1)
+            for at in range(size):
+                walk.inside[block[at]] = False
+            for at in range(rows):
+                walk.shifts[walk.touched[at]], walk.listed[walk.touched[at]] = 0, False
             flips += size
             if flips > 8 * variables:  # large blocks must not make a sweep quadratic
                 break
         for chain in range(drawn.shape[1]):
+            events, counts = drawn[sweep, chain], walk.counts[chain + 1]
             for variable in range(variables):
-                drawn[sweep, chain, variable] = values[chain + 1, variable]
-            for row in range(len(problem.low)):
-                drawn[sweep, chain, variables + row] = _fails(
-                    problem, row, walk.counts[chain + 1, row]
-                )
+                events[variable] = values[chain + 1, variable]
+            for row in range(len(counts)):
+                events[variables + row] = _fails(problem, row, counts[row])
 
 
 @step
-def _propose(problem: Arrays, uses: Occurrences, walk: Walkers, variable: int) -> tuple[int, float]:
-    """Move the scout by a new block. Gives its size and its gain, ``-inf`` at a dead end."""
-    counts, broken = walk.counts[SCOUT], walk.broken
-    size, gain, hard, soft = 0, 0.0, 0, len(broken)
+def _propose(
+    problem: Arrays, uses: Occurrences, walk: Walkers, variable: int
+) -> tuple[int, int, float, bool]:
+    """Move the scout by a new block.
+
+    Gives the numbers of its variables and rows, the scores gained, and whether it ends feasible.
+    """
+    counts, values, broken = walk.counts[SCOUT], walk.values[SCOUT], walk.broken
+    size, rows, score, hard, soft = 0, 0, 0.0, 0, len(broken)
     repairs = int(1 / (1e-9 + _uniform(walk))) - 1  # of soft rows: mostly few, sometimes very many
     while variable >= 0:
         walk.block[size], walk.inside[variable] = variable, True
         size += 1
-        walk.values[SCOUT, variable] ^= 1
-        gain += problem.scores[variable] * (2 * walk.values[SCOUT, variable] - 1)
+        values[variable] ^= 1
+        score += problem.scores[variable] * (2 * values[variable] - 1)
         for use in range(uses.starts[variable], uses.starts[variable + 1]):
-            row, change = _count(problem, walk, SCOUT, variable, uses.entries[use])
-            if problem.weights[row] < math.inf:
-                gain -= change * problem.weights[row]
-                if change * problem.weights[row] > 0 and repairs > 0:
-                    soft -= 1
-                    broken[soft] = row
-            elif change > 0:
+            row = np.uint32(uses.entries[use] >> 1)
+            shift = 2 * (values[variable] ^ (uses.entries[use] & 1)) - 1
+            change = _change(problem, row, counts[row], shift)
+            counts[row] += shift
+            walk.shifts[row] += shift
+            if not walk.listed[row]:
+                walk.touched[rows], walk.listed[row] = row, True
+                rows += 1
+            if change > 0 and problem.weights[row] == math.inf:
                 broken[hard] = row
                 hard += 1
+            elif repairs > 0 and change * problem.weights[row] > 0:
+                soft -= 1
+                broken[soft] = row
 
         variable = -1
         while hard and not _fails(problem, broken[hard - 1], counts[broken[hard - 1]]):
             hard -= 1
         if hard:
             variable = _repair(problem, uses, walk, broken[hard - 1])
-            if variable < 0:
-                return size, -math.inf
-        while variable < 0 and repairs > 0 and soft < len(broken):
+        while not hard and variable < 0 and repairs > 0 and soft < len(broken):
             at = soft + int(_uniform(walk) * (len(broken) - soft))
-            row, broken[at] = broken[at], broken[soft]
+            other, broken[at] = broken[at], broken[soft]
             soft += 1
-            costs = _fails(problem, row, counts[row]) == (problem.weights[row] > 0)
-            if costs and _uniform(walk) > math.exp(-abs(problem.weights[row])):
-                variable = _repair(problem, uses, walk, row)
+            costs = _fails(problem, other, counts[other]) == (problem.weights[other] > 0)
+            if costs and _uniform(walk) > math.exp(-abs(problem.weights[other])):
+                variable = _repair(problem, uses, walk, other)
                 repairs -= 1
-    return size, gain
+    return size, rows, score, hard == 0
 
 
 @step
@@ -169,8 +184,8 @@ def _repair(problem: Arrays, uses: Occurrences, walk: Walkers, row: int) -> int:
         if problem.starts[row + 1] - problem.starts[row] > 2:  # else there is no other choice
             for use in range(uses.starts[variable], uses.starts[variable + 1]):
                 other = uses.entries[use] >> 1
-                after = counts[other] + 1 - 2 * (values[variable] ^ (uses.entries[use] & 1))
-                change = _fails(problem, other, after) - _fails(problem, other, counts[other])
+                shift = 1 - 2 * (values[variable] ^ (uses.entries[use] & 1))
+                change = _change(problem, other, counts[other], shift)
                 gain -= change * min(problem.weights[other], 3.0)
         odds = 0.01 + 1 / (1 + math.exp(-gain))
         total += odds
@@ -179,36 +194,43 @@ def _repair(problem: Arrays, uses: Occurrences, walk: Walkers, row: int) -> int:
     return chosen
 
 
-@step
-def _flip(problem: Arrays, uses: Occurrences, walk: Walkers, walker: int, block: Ints) -> float:
-    """Flip the block in a feasible walker, and give the change in its objective."""
-    gain, failing = 0.0, 0
-    for variable in block:
-        walk.values[walker, variable] ^= 1
-        gain += problem.scores[variable] * (2 * walk.values[walker, variable] - 1)
-        for use in range(uses.starts[variable], uses.starts[variable + 1]):
-            row, change = _count(problem, walk, walker, variable, uses.entries[use])
-            hard = problem.weights[row] == math.inf
-            failing += change * hard
-            gain -= change * (0.0 if hard else problem.weights[row])
-    return -math.inf if failing else gain
+@inlined
+def _gain(problem: Arrays, walk: Walkers, walker: int, rows: int, score: float, sign: int) -> float:
+    """What a feasible walker gains by the scout's move or, with a sign of -1, by its reverse."""
+    gain = sign * score
+    for at in range(rows):
+        row = np.uint32(walk.touched[at])
+        change = _change(problem, row, walk.counts[walker, row], sign * walk.shifts[row])
+        gain -= change * min(problem.weights[row], 1e300)
+    return gain
 
 
-@step
-def _count(problem: Arrays, walk: Walkers, walker: int, variable: int, use: int) -> tuple[int, int]:
-    """Count a flip in one row. Gives the row, and 1 if it now fails or -1 if it now holds."""
-    row = np.uint32(use >> 1)
-    before = walk.counts[walker, row]
-    after = walk.counts[walker, row] = before + 2 * (walk.values[walker, variable] ^ (use & 1)) - 1
-    return row, _fails(problem, row, after) - _fails(problem, row, before)
+@inlined
+def _move(walk: Walkers, walker: int, size: int, rows: int, sign: int) -> None:
+    for at in range(size):
+        walk.values[walker, walk.block[at]] ^= 1
+    for at in range(rows):
+        walk.counts[walker, walk.touched[at]] += sign * walk.shifts[walk.touched[at]]
 
 
-@step
+@inlined
+def _chooses(walk: Walkers, gain: float) -> bool:
+    """A Gibbs choice between two states: whether to take the one that gains this much."""
+    return gain > -40 and _uniform(walk) * (1 + math.exp(-gain)) < 1
+
+
+@inlined
+def _change(problem: Arrays, row: int, count: int, shift: int) -> int:
+    """1 if the shift makes the row fail, and -1 if it makes it hold."""
+    return _fails(problem, row, count + shift) - _fails(problem, row, count)
+
+
+@inlined
 def _fails(problem: Arrays, row: int, count: int) -> int:
     return int((count < problem.low[row]) | (count > problem.high[row]))
 
 
-@step
+@inlined
 def _uniform(walk: Walkers) -> float:
     walk.random[0] += np.uint64(0x9E3779B97F4A7C15)
     return (scramble(walk.random[0]) >> np.uint64(11)) / 2.0**53
