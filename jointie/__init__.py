@@ -1,0 +1,97 @@
+"""Joint inference for information extraction: write the rules once, solve them exactly."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jointie.losses import hinge_loss, likelihood_loss
+    from jointie.model import Model
+    from jointie.rules import Rules
+    from jointie.task import Baseline, Counts, Highlight, Markup, Scorer, Split, System, Task
+    from jointie.tasks import get_task
+    from mln.errors import InputError, Place
+    from mln.explain import Audit, Explanation
+    from mln.files import read_lines
+    from mln.instance import Answer, Instance
+    from mln.jsonl import read_instances
+    from mln.marginals import Marginals
+    from solvers.ilp import IlpSolver
+    from solvers.lowering import Linear
+    from solvers.problem import Constraints, Options, Problem, Solution, Status
+    from solvers.registry import get_solver
+    from solvers.solver import ComponentSolver, Outcome, Solver, SolverUnavailable, solution_of
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that the command line starts without NumPy and Numba.
+_HOMES = {
+    name: module
+    for module, names in {
+        "jointie.losses": "hinge_loss likelihood_loss",
+        "jointie.model": "Model",
+        "jointie.rules": "Rules",
+        "jointie.task": "Baseline Counts Highlight Markup Scorer Split System Task",
+        "jointie.tasks": "get_task",
+        "mln.errors": "InputError Place",
+        "mln.explain": "Audit Explanation",
+        "mln.files": "read_lines",
+        "mln.instance": "Answer Instance",
+        "mln.jsonl": "read_instances",
+        "mln.marginals": "Marginals",
+        "solvers.ilp": "IlpSolver",
+        "solvers.lowering": "Linear",
+        "solvers.problem": "Constraints Options Problem Solution Status",
+        "solvers.registry": "get_solver",
+        "solvers.solver": "ComponentSolver Outcome Solver SolverUnavailable solution_of",
+    }.items()
+    for name in names.split()
+}
+
+__all__ = [
+    "Answer",
+    "Audit",
+    "Baseline",
+    "ComponentSolver",
+    "Constraints",
+    "Counts",
+    "Explanation",
+    "Highlight",
+    "IlpSolver",
+    "InputError",
+    "Instance",
+    "Linear",
+    "Marginals",
+    "Markup",
+    "Model",
+    "Options",
+    "Outcome",
+    "Place",
+    "Problem",
+    "Rules",
+    "Scorer",
+    "Solution",
+    "Solver",
+    "SolverUnavailable",
+    "Split",
+    "Status",
+    "System",
+    "Task",
+    "get_solver",
+    "get_task",
+    "hinge_loss",
+    "likelihood_loss",
+    "read_instances",
+    "read_lines",
+    "solution_of",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'jointie' has no attribute '{name}'")
+    globals()[name] = getattr(importlib.import_module(_HOMES[name]), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from mln.choice import solver_of
 from mln.conflicts import conflict
+from mln.grounding import ground
 from mln.instance import Answer
 from mln.lazy import solve_lazily
 from mln.network import Network
@@ -23,9 +24,15 @@ def solve(network: Network, solver: str | Solver = "auto", options: Options = DE
 def best(
     network: Network, solver: str | Solver = "auto", options: Options = DEFAULTS
 ) -> list[Answer]:
-    """One answer per instance; an infeasible one has a minimal conflict."""
+    """One answer per instance; an infeasible one has a minimal conflict.
+
+    Each instance has the time limit to itself.
+    """
     answers = network.answers(solve(network, solver, options))
     for number, answer in enumerate(answers):
         if answer.status == "infeasible":
             answer.conflict = conflict(network, number)
+        elif answer.status != "optimal" and options.time_limit is not None and len(answers) > 1:
+            alone = ground(network.program, [network.instances[number]], limit=network.limit)
+            [answers[number]] = best(alone, solver, options)
     return answers

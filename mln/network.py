@@ -92,6 +92,11 @@ class Network:
         """How many variables are atoms."""
         return self._grounder.atom_count
 
+    @property
+    def limit(self) -> int:
+        """The size limit that it was ground under."""
+        return self._grounder.world.limit
+
     @cached_property
     def row_instance(self) -> Ints:
         constraints = self.problem.constraints

@@ -1,8 +1,10 @@
-"""The command line. Each command's file imports what it needs when it runs, so `--help` is quick."""
+"""The command line. A command imports what it needs when it runs, so `--help` is quick."""
 
 from __future__ import annotations
 
+import gc
 import importlib
+import io
 import sys
 
 import typer
@@ -36,6 +38,10 @@ def application(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    gc.set_threshold(200_000)  # readers make millions of small lists, none of them in a cycle
     named = tuple(name for name in arguments[:1] if name in COMMANDS)
     try:
         application(named or COMMANDS)(arguments, prog_name="jointie")

@@ -1,0 +1,100 @@
+"""Scores in the forms that models give them: rows, dicts, arrays and tensors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from mln.errors import InputError, unknown
+from mln.grounding.given import ROW, error_in
+from mln.instance import Instance
+from mln.syntax import Predicate, Program
+
+Kind = Literal["weights", "logits", "probabilities"]
+
+SMALLEST_PROBABILITY = 1e-12  # a model's 0 or 1 is rounding, which must not overrule the rules
+
+
+def plain(program: Program, instance: Instance, kind: Kind = "weights") -> Instance:
+    """The instance with all its scores as rows of weights, and its other atoms as rows."""
+    if kind not in get_args(Kind):
+        raise unknown("kind of score", kind, get_args(Kind))
+    try:
+        scores = {name: _scored(program, name, it, kind) for name, it in instance.scores.items()}
+        facts = {name: _atoms(program, name, it) for name, it in instance.facts.items()}
+        gold = instance.gold and {n: _atoms(program, n, it) for n, it in instance.gold.items()}
+    except InputError as error:
+        raise error_in(instance, error.message) from None
+    return replace(instance, scores=scores, facts=facts, gold=gold)
+
+
+def flatten(program: Program, predicate: str, scores: Any) -> tuple[list[tuple[Any, ...]], Any]:
+    """The candidates' constants, and their scores in a list or a flat array or tensor."""
+    if isinstance(scores, Mapping):
+        return [key if isinstance(key, tuple) else (key,) for key in scores], list(scores.values())
+    if not hasattr(scores, "shape"):
+        rows = list(scores) if isinstance(scores, list | tuple) else [scores]
+        if not all(isinstance(row, ROW) and len(row) for row in rows):
+            raise InputError(f"expected rows, a dict or an array as the scores of {predicate}")
+        return [tuple(row[:-1]) for row in rows], [row[-1] for row in rows]
+    present = scores != -math.inf  # the usual mask
+    return _positions(program, predicate, present), scores[present]
+
+
+def _scored(program: Program, name: str, scores: Any, kind: Kind) -> Any:
+    if kind != "probabilities" and isinstance(scores, list | tuple) and not _has_tensors(scores):
+        return scores
+    constants, values = flatten(program, name, scores)
+    numbers = values.tolist() if hasattr(values, "shape") else list(map(_number, values))
+    if kind == "probabilities":
+        numbers = [_weight(_predicate(program, name), number) for number in numbers]
+    return [(*row, number) for row, number in zip(constants, numbers, strict=True)]
+
+
+def _has_tensors(rows: Any) -> bool:
+    return any(hasattr(row[-1], "detach") for row in rows[:1] if isinstance(row, ROW) and len(row))
+
+
+def _number(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "shape") else value
+
+
+def _weight(predicate: Predicate, probability: Any) -> float:
+    """A key's labels compete with each other; any other atom competes with its own absence."""
+    if not (isinstance(probability, int | float) and 0 <= probability <= 1):
+        raise InputError(f"expected probabilities for {predicate.name}, found {probability!r}")
+    against = 1 if predicate.labels else max(1 - probability, SMALLEST_PROBABILITY)
+    return math.log(max(probability, SMALLEST_PROBABILITY) / against)
+
+
+def _atoms(program: Program, name: str, atoms: Any) -> Any:
+    if isinstance(atoms, set | frozenset):
+        return sorted(atoms, key=repr)
+    if not hasattr(atoms, "shape"):
+        return atoms
+    return _positions(program, name, atoms) if "bool" in str(atoms.dtype) else atoms.tolist()
+
+
+def _positions(program: Program, name: str, mask: Any) -> list[tuple[Any, ...]]:
+    """Where the mask is true. An axis counts from 0, or follows its type's declared constants."""
+    types, shape = _predicate(program, name).types, tuple(mask.shape)
+    axes = [program.domains.get(kind) for kind in types]
+    if len(shape) != len(types) or any(a and len(a) != n for a, n in zip(axes, shape, strict=True)):
+        sizes = ", ".join(str(len(a)) if a else kind for a, kind in zip(axes, types, strict=True))
+        raise InputError(f"expected an array of shape ({sizes}) for {name}, found {shape}")
+    positions = np.nonzero(mask.cpu().numpy() if hasattr(mask, "cpu") else np.asarray(mask))
+    columns = [
+        [axis[at] for at in column.tolist()] if axis else column.tolist()
+        for axis, column in zip(axes, positions, strict=True)
+    ]
+    return list(zip(*columns, strict=True))
+
+
+def _predicate(program: Program, name: str) -> Predicate:
+    if name not in program.predicates:
+        raise unknown("predicate", str(name), program.predicates)
+    return program.predicates[name]
