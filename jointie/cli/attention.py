@@ -21,9 +21,7 @@ def command(
 
     loaded = Model.load(model)
     if not isinstance(loaded.scorer, RankCP) or not loaded.scorer.model.settings.graph_layers:
-        raise InputError(
-            f"{model} has no attention between clauses: it needs RankCP's graph layers"
-        )
+        raise InputError(f"{model} has no attention to draw: that takes RankCP's graph layers")
     documents = {document.id: document for document in loaded.task.read(corpus)}
     if id not in documents:
         raise unknown("document", id, documents)

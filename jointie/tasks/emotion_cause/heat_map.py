@@ -6,20 +6,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from mln.errors import unknown
 from mln.files import replacing
 
+KINDS = ("png", "svg", "pdf")
+
 
 def draw(layers: Sequence[Any], path: Path) -> None:
     """A panel for each layer's matrix. Clauses go by number, so no font has to know the script."""
-    if (kind := path.suffix[1:].lower()) not in (
-        kinds := FigureCanvasBase.get_supported_filetypes()
-    ):
-        raise unknown("image type", kind, kinds)
+    if (kind := path.suffix[1:].lower()) not in KINDS:
+        raise unknown("image type", kind, KINDS)
     figure = Figure(figsize=(4.5 * len(layers), 3.8), layout="constrained")
     for number, weights in enumerate(layers, 1):
         axes = figure.add_subplot(1, len(layers), number, title=f"Layer {number}")

@@ -81,17 +81,14 @@ def _weights(scores: Scores, rows: Rows, settings: Settings) -> Atoms:
 
 
 def informed(scores: Scores, settings: Settings) -> Instance:
-    """The best candidates, with the facts that the learned rules use.
+    """The best candidates, with their keywords.
 
     Rules between pairs tie all candidates together, so few are kept: learning then stays exact.
     """
     rows = sorted(best_rows(scores, settings["candidates"]))
     weights = _weights(scores, rows, settings)
-    facts = {
-        "Keyword": [(e, _strength(scores["keyword"][e - 1])) for e, _ in weights["Emotion"]],
-        "Offset": [(e, c, max(-3, min(2, c - e))) for e, c, _ in rows],
-    }
-    return Instance(weights, facts)
+    keywords = [(e, _strength(scores["keyword"][e - 1])) for e, _ in weights["Emotion"]]
+    return Instance(weights, {"Keyword": keywords})
 
 
 def _strength(precision: float) -> str:
@@ -112,7 +109,9 @@ SYSTEMS: dict[str, System | Baseline] = {
     "mln-learned": System(
         RULES / "learned.mln",
         informed,
-        {"bias": (0, 0.5, 1, 1.5), "clause_weight": (0.5,), "candidates": (10,)},
+        {"bias": (1, 0, 2), "clause_weight": (0.5,), "candidates": (8,)},
         learn=True,
+        # Likelihood calibrates the scores, and F1 is then best with some more pairs than that.
+        learning={"settings": {"bias": 0}, "deviation": 1.0},
     ),
 }

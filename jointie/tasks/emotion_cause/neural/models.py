@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -79,10 +80,10 @@ class RankCPModel(Model):
         return found
 
     @torch.no_grad()
-    def attention(self, document: Document) -> list[Tensor]:
+    def attention(self, document: Document) -> list[np.ndarray]:
         """Each graph layer's weights in the first member: attending clause by attended clause."""
         _, steps = self.members[0].attend(Batch(self.reader.examples([document])))
-        return [step.weights[0].cpu() for step in steps]
+        return [step.weights[0].cpu().numpy() for step in steps]
 
     def _candidates(self, examples: list[Example]) -> list[Example]:
         return [example.within(self.settings.window) for example in examples]

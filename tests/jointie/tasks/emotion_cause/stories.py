@@ -18,24 +18,7 @@ def options(text):
     return [" ".join(option.split()) for option in text.split("|")]
 
 
-NAMES = [
-    "Ana",
-    "Bilal",
-    "Chen",
-    "Dara",
-    "Eli",
-    "Farah",
-    "Goran",
-    "Hana",
-    "Ivo",
-    "Jun",
-    "Kofi",
-    "Lena",
-    "Mateo",
-    "Nia",
-    "Omar",
-    "Priya",
-]
+NAMES = options("Ana|Bilal|Chen|Dara|Eli|Farah|Goran|Hana|Ivo|Jun|Kofi|Lena|Mateo|Nia|Omar|Priya")
 SLOTS = {
     "kin": options("sister|brother|niece|cousin|neighbour|grandfather|daughter|godmother"),
     "thing": options("bicycle|violin|camera|ring|notebook|van|radio|coat|laptop|boat"),
