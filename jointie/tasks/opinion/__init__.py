@@ -21,8 +21,9 @@ class OpinionTask(Task[Sentence]):
     name = "opinion"
     scorers = {"crf": Crf, "encoder": Encoder}  # noqa: RUF012
     systems = SYSTEMS
-    objective = tuple(f"{name}.overlap.f1" for name in (*KINDS, *RELATIONS))
-    headline = (*objective, "sentiment_graph.f1")
+    default_systems = ("pipeline", "ilp", "mln", "mln-learned")
+    headline = (*(f"{name}.overlap.f1" for name in (*KINDS, *RELATIONS)), "sentiment_graph.f1")
+    objective = headline
     sample = Path(__file__).parent / "sample"
     sample_note = "synthetic"
 

@@ -30,7 +30,7 @@ def pipeline(scores: Scores, settings: Settings) -> Atoms:
             for o, a, chance in scores[relation.name]
             if labels.get(o) == "O"
             and labels.get(a) == argument
-            and absent[o] <= settings["implicit"]
+            and absent[o] <= settings["max_implicit"]
             and chance >= settings["xi"]
         ]
     return complete(scores, labels, links)
@@ -41,6 +41,7 @@ def _logit(chance: float) -> float:
 
 
 def _log_odds(scores: Scores, settings: Settings) -> Rows:
+    """The most probable answer, with a bonus for each kind of span that favours recall."""
     share, rest = 2 * settings["lambda"], 2 * (1 - settings["lambda"])
     rows: Rows = {}
     refund = {name: 0.0 for name, _ in scores["no_source"]}
@@ -48,16 +49,44 @@ def _log_odds(scores: Scores, settings: Settings) -> Rows:
         rows[relation.predicate] = [(o, a, rest * _logit(p)) for o, a, p in scores[relation.name]]
         weight = rest * settings["implicit"]
         rows[relation.implicit] = [(o, weight * _logit(p)) for o, p in scores[relation.absent]]
-        # The rules make a rejected opinion implicit, so it collects that score too. Adding log p
-        # to the opinion leaves it paying log p or log (1 - p) if chosen, and nothing if not.
-        for opinion, chance in scores[relation.absent]:
+        for opinion, chance in scores[relation.absent]:  # so it pays log p or log (1 - p) if chosen
             refund[opinion] += weight * math.log(chance + TINY)
-    bonus = {label: settings[kind] for label, kind in KIND_OF.items()}
-    rows["Span"] = [
-        (name, label, share * _logit(p) + bonus[label] + (refund[name] if label == "O" else 0))
+    bonus = {label: settings[f"{kind}_bonus"] for label, kind in KIND_OF.items()}
+    return _with_spans(rows, scores, lambda label, p: share * _logit(p) + bonus[label], refund)
+
+
+def _gains(scores: Scores, settings: Settings) -> Rows:
+    """Each span and link gains its chance of being right, less a cut. That aims at F1, where the
+    most probable answer as a whole drops a sure opinion whose arguments are in doubt."""
+    share, rest = settings["lambda"], 1 - settings["lambda"]
+    real = {name: chance for name, label, _, chance, _ in scores["spans"] if label == "O"}
+    rows: Rows = {}
+    refund = dict.fromkeys(real, 0.0)
+    for relation in LINKS:
+        rows[relation.predicate] = [
+            (o, a, rest * (real[o] * p - settings["link_cut"])) for o, a, p in scores[relation.name]
+        ]
+        weight = rest * settings["implicit"]
+        rows[relation.implicit] = [
+            (o, weight * real[o] * (p - 0.5)) for o, p in scores[relation.absent]
+        ]
+        for opinion, gain in rows[relation.implicit]:
+            refund[opinion] += gain
+    cut = {label: settings[f"{kind}_cut"] for label, kind in KIND_OF.items()}
+    return _with_spans(rows, scores, lambda label, p: share * (p - cut[label]), refund)
+
+
+def _with_spans(
+    rows: Rows, scores: Scores, weight: Callable[[str, float], float], refund: dict[str, float]
+) -> Rows:
+    """The rules make a rejected opinion implicit, so it collects those scores too. A refund on the
+    label O keeps them from deciding whether it is chosen."""
+    labelled = [
+        (name, label, weight(label, p) + (refund[name] if label == "O" else 0.0))
         for name, label, _, p, _ in scores["spans"]
-    ] + [(name, NONE, 0.0) for name in dict.fromkeys(row[0] for row in scores["spans"])]
-    return rows
+    ]
+    names = dict.fromkeys(row[0] for row in labelled)
+    return {"Span": labelled + [(name, NONE, 0.0) for name in names]} | rows
 
 
 def _probabilities(scores: Scores, settings: Settings) -> Rows:
@@ -87,6 +116,7 @@ def _thresholds(scores: Scores, settings: Settings) -> Rows:
 
 PRIORS: dict[str, Callable[[Scores, Settings], Rows]] = {
     "log-odds": _log_odds,
+    "gains": _gains,
     "probabilities": _probabilities,
     "thresholds": _thresholds,
 }
@@ -135,39 +165,49 @@ def _inside(part: str, whole: str) -> bool:
 
 
 _BONUS = (1.0, 0.0, 2.0, 3.0)
-_LOG_ODDS = {
-    "priors": ("log-odds",),
-    "lambda": (0.5, 0.3, 0.7),
-    "opinion": _BONUS,
-    "source": _BONUS,
-    "target": _BONUS,
-    "implicit": (1.0,),
+_CUT = (0.1, 0.0, 0.2, 0.3)
+GRIDS: dict[str, dict[str, tuple[Any, ...]]] = {
+    "log-odds": {
+        "lambda": (0.6, 0.45, 0.75),
+        "opinion_bonus": _BONUS[:3],
+        "source_bonus": _BONUS[:3],
+        "target_bonus": _BONUS,
+        "implicit": (1.0, 1.5),
+    },
+    "gains": {
+        "lambda": (0.4,),
+        "link_cut": (0.2, 0.1, 0.3),
+        "opinion_cut": (0.2, 0.3, 0.4),
+        "source_cut": _CUT,
+        "target_cut": _CUT,
+        "implicit": (0.0, 1.0),
+    },
+    "thresholds": {
+        "gamma": (0.3, 0.1, 0.2, 0.4),
+        "xi": (0.3, 0.1, 0.2, 0.5),
+        "w_e": (2.0, 4.0),
+        "w_n": (1.0, 2.5),
+        "w_r": (2.0, 1.0),
+    },
 }
-_THRESHOLDS = {
-    "priors": ("thresholds",),
-    "gamma": (0.3, 0.2, 0.4),
-    "xi": (0.3, 0.2, 0.5),
-    "w_e": (2.0, 4.0),
-    "w_n": (1.0, 2.5),
-    "w_r": (2.0, 1.0),
-}
+DEFAULTS = {name: values[0] for grid in reversed(GRIDS.values()) for name, values in grid.items()}
 
 
-def _grid(tuned: dict[str, Any]) -> dict[str, Any]:
+def _system(rules: str, priors: str, extra: tuple[str, ...] = (), learn: bool = False) -> System:
     """Every setting has a default, so that a manifest can give any system any priors."""
-    fixed = {name: values[:1] for name, values in (_LOG_ODDS | _THRESHOLDS).items()}
-    return {"n_best": (0,)} | fixed | tuned
+    fixed = DEFAULTS | {"n_best": 0, "priors": priors}
+    grid = {name: (value,) for name, value in fixed.items()} | GRIDS[priors]
+    if learn:  # which finds the scales; only the balance of precision and recall is left to tune
+        grid |= {"lambda": (0.5,), "implicit": (1.0,)}
+    return System(RULES / rules, partial(instance, extra=extra), grid, learn)
 
 
 SYSTEMS: dict[str, System | Baseline] = {
-    "pipeline": Baseline(pipeline, {"xi": (0.5, 0.1, 0.2, 0.35), "implicit": (0.5, 0.75, 1.0)}),
-    "ilp": System(RULES / "ilp.mln", instance, _grid(_LOG_ODDS)),
-    "ilp-nested": System(
-        RULES / "nested.mln", partial(instance, extra=("Inside",)), _grid(_LOG_ODDS)
-    ),
-    "mln": System(RULES / "mln.mln", instance, _grid(_THRESHOLDS)),
-    "mln-learned": System(RULES / "learned.mln", instance, _grid(_LOG_ODDS), learn=True),
-    "mln-srl": System(
-        RULES / "srl.mln", partial(instance, extra=("Sense",)), _grid(_LOG_ODDS), learn=True
-    ),
+    "pipeline": Baseline(pipeline, {"xi": (0.5, 0.1, 0.2, 0.35), "max_implicit": (0.5, 0.75, 1.0)}),
+    "ilp": _system("ilp.mln", "log-odds"),
+    "ilp-gains": _system("ilp.mln", "gains"),
+    "ilp-nested": _system("nested.mln", "gains", ("Inside",)),
+    "mln": _system("mln.mln", "thresholds"),
+    "mln-learned": _system("learned.mln", "log-odds", learn=True),
+    "mln-srl": _system("srl.mln", "log-odds", ("Sense",), learn=True),
 }

@@ -88,9 +88,14 @@ class View:
             f"label {label} {tree.classes[i]} {tree.names[i]}",
         ]
         for child in tree.children[i]:
-            if tree.labels[child] in ("nsubj", "ccomp", "xcomp", "dobj", "poss", "neg"):
-                kind = tree.names[child] or tree.classes[child]
-                features.append(f"child {tree.labels[child]} {kind} {clues[i][:1]}")
+            role, kind = tree.labels[child], tree.names[child] or tree.classes[child]
+            features.append(f"child {role} {kind} {clues[i][:1]}")
+            if tree.classes[i] == "VERB":
+                features.append(f"frame {tree.lemmas[i]} {role}")
+            if "subj" in role or role.endswith("poss"):
+                features.append(f"owner {tree.lemmas[child]}")
+            if role == "ccomp":
+                features += self._reported(tree)
         # An argument is a whole phrase, so each word also sees what governs the phrases it is in.
         for height, phrase in enumerate(tree.ancestors[i][:-1]):
             head, role = tree.heads[phrase], tree.labels[phrase]
@@ -103,6 +108,14 @@ class View:
         if i and tree.subtrees[tree.heads[i - 1]][1] == i:
             features.append(f"after {tree.labels[tree.heads[i - 1]]}")
         return list(dict.fromkeys(features))
+
+    def _reported(self, tree: Tree) -> Features:
+        """A word such as "said" is an opinion only if what it reports is subjective."""
+        strong = sum(clue.startswith("strong") for clue in self.clues)
+        features = [f"reports {lemma}" for lemma in tree.lemmas]
+        features += [f"reports clue {clue}" for clue in self.clues if clue]
+        features += [f"reports tag {tag}" for tag in tree.tags]
+        return features + [f"reports strong {count}" for count in range(min(strong, 4))]
 
     def opinion(self, span: Candidate) -> Features:
         """For deciding whether an opinion has a source, or a target."""

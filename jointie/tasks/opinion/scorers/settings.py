@@ -30,9 +30,9 @@ class CrfSettings(Candidates):
     roles: Path | None = None  # senses and roles of the corpus, in CoNLL-2009 or CoNLL-U
     role_training: Path | None = None  # or such a file of other text, to train a labeller on
     folds: int = Field(4, ge=2)  # of the cross-prediction that gives the classifiers' examples
-    c1: float = Field(0.05, ge=0)  # the CRF's L1 and L2 penalties
-    c2: float = Field(0.5, ge=0)
-    iterations: int = Field(60, ge=1)
+    c1: float = Field(0.1, ge=0)  # the CRF's L1 and L2 penalties
+    c2: float = Field(0.8, ge=0)
+    iterations: int = Field(70, ge=1)
     link_c: float = Field(0.1, gt=0)  # the inverse of the link classifiers' L2 penalty
 
 
