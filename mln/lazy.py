@@ -9,13 +9,16 @@ import numpy as np
 
 from mln.choice import solver_of
 from mln.grounding import MAX_SIZE, ground_evidence
-from mln.grounding.cuts import add_or_defer
+from mln.grounding.cuts import LazyRule, add_or_defer
 from mln.grounding.grounder import Grounder
 from mln.instance import Evidence, Instance
 from mln.network import Network
 from mln.syntax import Program
+from solvers.edits import clamped
 from solvers.problem import Bools, Options, Solution, Status
 from solvers.solver import DEFAULTS, Clock, Solver, solution_of
+
+REPAIR_SHARE = 0.25  # of the time limit
 
 
 def solve_lazily(
@@ -36,42 +39,68 @@ def solve_lazily(
     network = Network.of(grounder, started)
     if not lazy:
         return network, solver.solve(network.problem, options)
+    return _Rounds(grounder, lazy, network, solver, options, clock).run()
 
-    checked: list[Bools] = []  # answers whose violated groundings are all in the network
 
-    def violations(values: Bools) -> bool:
-        """Add them, and say whether there may be any."""
-        nonlocal network
-        started = time.perf_counter() - network.ground_seconds
-        grace = Clock(None if clock.left is None else clock.left + 0.1 * (options.time_limit or 0))
-        cuts = [rule.cut(values, grace) for rule in lazy]
-        network = Network.of(grounder, started)
+class _Rounds:
+    def __init__(
+        self,
+        grounder: Grounder,
+        lazy: list[LazyRule],
+        network: Network,
+        solver: Solver,
+        options: Options,
+        clock: Clock,
+    ) -> None:
+        self.grounder, self.lazy, self.network = grounder, lazy, network
+        self.solver, self.options, self.clock = solver, options, clock
+        self.checked: list[Bools] = []  # answers whose violated groundings are all in the network
+
+    def run(self) -> tuple[Network, Solution]:
+        self._add_violated(self.network.assignment([{}]))  # something to fall back on
+        clock = Clock(self.clock.share(self.options, 1 - REPAIR_SHARE).time_limit)
+        share = 1 / 4  # of the time that is left, until a round finds nothing to add
+        while True:
+            relaxed = self.solver.solve(self.network.problem, clock.share(self.options, share))
+            if relaxed.status == Status.INFEASIBLE:
+                return self.network, relaxed
+            settled = not self._add_violated(relaxed.values)
+            if settled and relaxed.status == Status.OPTIMAL:
+                return self.network, relaxed
+            if clock.expired or (settled and (share == 1 or clock.left is None)):
+                break
+            share = 1 if settled else 1 / 4
+        if not settled:
+            self._repair(relaxed.values)
+        return self.network, self._best(relaxed)
+
+    def _repair(self, values: Bools) -> None:
+        """Only true atoms violate lazy rules, so rounds that can only remove atoms end soon."""
+        while not self.clock.expired:
+            false = np.flatnonzero(~values[: self.network.atom_count])
+            problem = clamped(self.network.problem, false, values[false])
+            values = self.solver.solve(problem, self.clock.share(self.options, 1 / 4)).values
+            if not self._add_violated(values):
+                return
+
+    def _add_violated(self, values: Bools) -> bool:
+        """Whether there were, or may be, any that the network lacked."""
+        started = time.perf_counter() - self.network.ground_seconds
+        cuts = [rule.cut(values, self.clock) for rule in self.lazy]
+        self.network = Network.of(self.grounder, started)
         if all(complete for _, complete in cuts):
-            checked.append(values)
+            self.checked.append(values)
         return any(added or not complete for added, complete in cuts)
 
-    violations(network.assignment([{}]))  # something to fall back on
-    share = 1 / 3  # of the time that is left, until a round finds nothing to add
-    while True:
-        relaxed = solver.solve(network.problem, clock.share(options, share))
-        if relaxed.status == Status.INFEASIBLE:
-            return network, relaxed
-        settled = not violations(relaxed.values)
-        if settled and relaxed.status == Status.OPTIMAL:
-            return network, relaxed
-        if clock.expired or (settled and (share == 1 or clock.left is None)):
-            break
-        share = 1 if settled else 1 / 3
-    return network, _best_of(network, checked, relaxed)
-
-
-def _best_of(network: Network, checked: list[Bools], relaxed: Solution) -> Solution:
-    """With the bound of a relaxation, whose components have only merged since."""
-    values = max(checked, key=network.problem.objective, default=relaxed.values)
-    solution = solution_of(network.problem, values)
-    merged = np.zeros(len(relaxed.bounds), np.int32)
-    merged[relaxed.component] = solution.component
-    bounds = np.minimum(solution.bounds, np.bincount(merged, relaxed.bounds, len(solution.bounds)))
-    if not checked:
-        solution.statuses[:], solution.objectives[:] = Status.UNKNOWN, -np.inf
-    return replace(solution, bounds=np.maximum(bounds, solution.objectives))
+    def _best(self, relaxed: Solution) -> Solution:
+        """With the bound of the relaxation, whose components have only merged since."""
+        problem = self.network.problem
+        solution = solution_of(
+            problem, max(self.checked, key=problem.objective, default=relaxed.values)
+        )
+        merged = np.zeros(len(relaxed.bounds), np.int32)
+        merged[relaxed.component] = solution.component
+        bounds = np.bincount(merged, relaxed.bounds, len(solution.bounds))
+        if not self.checked:
+            solution.statuses[:], solution.objectives[:] = Status.UNKNOWN, -np.inf
+        return replace(solution, bounds=np.clip(bounds, solution.objectives, solution.bounds))

@@ -19,14 +19,13 @@ from mln.grounding.formulas import (
     clauses,
     negate,
     operands,
-    variables_of,
     ways,
 )
 from mln.grounding.gates import Compiler
 from mln.grounding.kernels import FALSE, TRUE
 from mln.grounding.relation import Relation, filled, ints
 from mln.grounding.world import Rows, World
-from mln.syntax import Atom, Program, Variable
+from mln.syntax import Atom, Program, Variable, free_variables
 from solvers.problem import Floats, Ints
 
 
@@ -57,7 +56,7 @@ class CompiledRule:
         self.rule = rule = program.rules[family.members[0]]
         normalise = Normaliser(program)
         node = normalise(family.formula)
-        self.variables = variables_of(node)
+        self.variables = free_variables(family.formula)
         self._node, self._uncertain = node, uncertain
 
         # Evidence decides every other grounding. Those that break a hard rule get a warning.

@@ -1,0 +1,111 @@
+"""Small random programs, as text, and instances for them."""
+
+from itertools import product
+from random import Random
+
+from hypothesis import strategies as st
+
+from mln.instance import Instance
+from mln.parser import parse_program
+
+DECLARATIONS = """
+*F(item)
+*G(item, item)
+*W(item, float_)
+P(item)
+R(item, item)
+L(item, label!)
+"""
+ITEMS, LABELS = ("A", "B", "C"), ("X", "Y")
+WEIGHTS = (-1.5, -0.4, 0.3, 1, 2.5)
+DEFINITIONS = (
+    "G(x, z) :- G(x, y), G(y, z).",
+    "F(x) :- G(x, x).",
+    "P(x) := G(x, y), !F(y).",
+    "R(x, A) := F(x), x != A.",
+    "#scale P 0.5",
+)
+
+
+def atom(random, names):
+    def item():
+        return random.choice([*names, *names, *names, "A", "B"])
+
+    shapes = ["F({})", "G({}, {})", "P({})", "P({})", "R({}, {})", "R({}, {})", "L({}, X)"]
+    return random.choice(shapes).format(item(), item())
+
+
+def literal(random, names):
+    return random.choice(["", "!"]) + atom(random, names)
+
+
+def formula(random, names, depth):
+    shape = random.choice(
+        ["literal", "v", "v", "=>", "=>", "^", "<=>", "!", "EXIST", "COUNT", "!="]
+    )
+    if not depth or shape == "literal":
+        return literal(random, names)
+    if shape == "!":
+        return f"!({formula(random, names, depth - 1)})"
+    if shape == "!=":
+        one, other = random.choice(names), random.choice(names)
+        return f"(R({one}, {other}) {random.choice('v^')} {one} != {other})"
+    if shape not in ("EXIST", "COUNT"):
+        return f"({formula(random, names, depth - 1)} {shape} {formula(random, names, depth - 1)})"
+    new, old = random.choice(["z", "z", "u", names[0]]), random.choice(names)
+    inner = [*names, new, new]
+    first = random.choice(["P({1})", "R({0}, {1})", "!R({1}, {0})", "G({0}, {1})", "!G({0}, {1})"])
+    first = first.format(old, new)
+    if shape == "EXIST":
+        return f"(EXIST {new} {first} {random.choice(['v', '=>', '^'])} {formula(random, inner, depth - 1)})"
+    parts = [first, *(literal(random, inner) for _ in range(random.randint(0, 1)))]
+    comparison = random.choice(["<=", ">=", "="])
+    return f"COUNT({new}: {', '.join(parts)}) {comparison} {random.randint(0, 2)}"
+
+
+def rules(random):
+    text = formula(random, ["x", "y"], random.choice([1, 1, 2, 2, 3]))
+    match random.choice(["hard", "hard", "soft", "soft", "soft", "table", "family"]):
+        case "hard":
+            return [f"{text}."]
+        case "soft":
+            return [f"{random.choice(WEIGHTS)} {text}"]
+        case "table":
+            return [f"w: W(x, w) => {text}"]
+    return [
+        f"{random.choice([0.5, 2])} R(x, {one}) v {text} v L({other}, Y)"
+        for one, other in product("AB", "BC")
+    ]
+
+
+def program_text(random):
+    lines = [line for line in DEFINITIONS if random.random() < 0.15]
+    lines += [line for _ in range(random.randint(1, 3)) for line in rules(random)]
+    return DECLARATIONS + "\n".join(lines)
+
+
+def instance(random, candidates=6):
+    pairs = list(product(ITEMS, ITEMS))
+    atoms = [("P", (item,)) for item in ITEMS] + [("R", pair) for pair in pairs]
+    atoms += [("L", pair) for pair in product(ITEMS[:2], LABELS)] * 2
+    scores = {}
+    for name, row in dict.fromkeys(random.sample(atoms, random.randint(0, candidates))):
+        scores.setdefault(name, []).append((*row, random.randint(-20, 20) / 10))
+    facts = {
+        "F": [(item,) for item in ITEMS if random.random() < 0.5],
+        "G": random.choices(pairs, k=random.randint(0, 4)),
+        "W": [(item, random.choice(WEIGHTS)) for item in ITEMS if random.random() < 0.7],
+    }
+    for name, row in random.sample(atoms, random.choice([0, 0, 1, 3])):
+        facts.setdefault(name, []).append(row)
+    return Instance(scores, facts, id=f"i{random.randrange(1000)}")
+
+
+def case(seed, instances=1):
+    """A program, and a list of instances."""
+    random = Random(seed)
+    return parse_program(program_text(random)), [instance(random) for _ in range(instances)]
+
+
+def cases(instances=1):
+    return st.builds(case, st.integers(0, 2**32), st.just(instances))
