@@ -9,11 +9,12 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 from solvers.components import extract, split
+from solvers.edits import side_by_side
 from solvers.problem import Constraints, Options, Problem, Solution, Status
 from solvers.solver import Solver
 
@@ -28,7 +29,7 @@ def check_solver(solver: Solver, *, exact: bool = True) -> None:
 
 def check_random_problems(solver: Solver, exact: bool = True) -> None:
     """Clauses and counts, hard and weighted, against brute force."""
-    problem = joined([random_problem(seed) for seed in range(60)])
+    problem = side_by_side([random_problem(seed) for seed in range(60)])
     verify(problem, solver.solve(problem), exact)
 
 
@@ -40,7 +41,7 @@ def check_odd_rows(solver: Solver, exact: bool = True) -> None:
         ([1, 1, 2, 4], 2, 4), ([0, 0, 0, 2, 4, 6], 0, 3), ([0, 1, 0, 3, 5], 2, 3),
     ]  # fmt: skip
     scores = np.array([0.75, -0.5, -0.25, 0.125])
-    problem = joined(
+    problem = side_by_side(
         [
             Problem(Constraints.from_rows(4, [row]), scores, np.array([weight]))
             for row in rows
@@ -59,7 +60,7 @@ def check_no_rows(solver: Solver, exact: bool = True) -> None:
 
 def check_new_weights(solver: Solver, exact: bool = True) -> None:
     """Nothing that depends on the weights is remembered with the constraints."""
-    problem = joined([random_problem(seed) for seed in range(100, 110)])
+    problem = side_by_side([random_problem(seed) for seed in range(100, 110)])
     solver.solve(problem)
     problem = Problem(problem.constraints, -problem.scores, problem.weights[::-1])
     verify(problem, solver.solve(problem), exact)
@@ -70,7 +71,7 @@ def check_repeatable(solver: Solver, exact: bool = True) -> None:
     problems = [random_problem(seed, ties=True) for seed in range(200, 212)]
     alone = np.concatenate([solver.solve(problem).values for problem in problems])
     for threads in (1, 2):
-        together = solver.solve(joined(problems), Options(threads=threads)).values
+        together = solver.solve(side_by_side(problems), Options(threads=threads)).values
         _require(np.array_equal(together, alone), f"a batch on {threads} thread(s) moved a tie")
 
 
@@ -160,21 +161,6 @@ def hard_problem(variables: int = 170) -> tuple[Problem, float]:
     constraints = Constraints.from_rows(variables, rows)
     problem = Problem(constraints, random.normal(0, 0.1, variables), 1 + random.random(len(rows)))
     return problem, problem.objective(problem.scores > 0)
-
-
-def joined(problems: Sequence[Problem]) -> Problem:
-    """Unrelated problems as one."""
-    rows, shift = [], 0
-    for problem in problems:
-        part = problem.constraints
-        literals = np.split(part.literals + 2 * shift, part.starts[1:])
-        rows += list(zip(literals, part.low, part.high, strict=False))
-        shift += part.variables
-    return Problem(
-        Constraints.from_rows(shift, rows),
-        np.concatenate([problem.scores for problem in problems]),
-        np.concatenate([problem.weights for problem in problems]),
-    )
 
 
 def _close(one: float, other: float) -> bool:

@@ -28,19 +28,7 @@ class Highs(IlpSolver):
     name = "highs"
 
     def solve_linear(self, model: Linear, options: Options) -> Outcome:
-        highs = highspy.Highs()
-        limit = math.inf if options.time_limit is None else float(options.time_limit)
-        settings = SETTINGS | {"time_limit": limit, "random_seed": options.seed % 2**31}
-        for option, value in settings.items():
-            highs.setOptionValue(option, value)
-        width = len(model.gains)
-        highs.passModel(
-            width, len(model.low), len(model.columns),
-            int(highspy.MatrixFormat.kRowwise), int(highspy.ObjSense.kMaximize), 0.0,
-            model.gains, np.zeros(width), np.ones(width), model.low, model.high,
-            model.starts.astype(np.int32), model.columns, model.coefficients,
-            np.ones(width, np.int32),
-        )  # fmt: skip
+        highs = loaded(model, options)
         highs.HandleUserInterrupt = True
         watched([highs.run], highs.cancelSolve)
 
@@ -54,3 +42,20 @@ class Highs(IlpSolver):
         return Outcome(
             values, status == known.kOptimal, bound if math.isfinite(bound) else math.inf
         )
+
+
+def loaded(model: Linear, options: Options) -> highspy.Highs:
+    highs = highspy.Highs()
+    limit = math.inf if options.time_limit is None else float(options.time_limit)
+    settings = SETTINGS | {"time_limit": limit, "random_seed": options.seed % 2**31}
+    for option, value in settings.items():
+        highs.setOptionValue(option, value)
+    width = len(model.gains)
+    highs.passModel(
+        width, len(model.low), len(model.columns),
+        int(highspy.MatrixFormat.kRowwise), int(highspy.ObjSense.kMaximize), 0.0,
+        model.gains, np.zeros(width), np.ones(width), model.low, model.high,
+        model.starts.astype(np.int32), model.columns, model.coefficients,
+        np.ones(width, np.int32),
+    )  # fmt: skip
+    return highs

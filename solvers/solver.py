@@ -64,8 +64,9 @@ class ComponentSolver(Solver):
         given: dict[int, float] = {}
         while waiting and not clock.expired:
             outcomes, size_left = {}, parts.sizes[waiting].sum()
-            for component in waiting:
-                limited = clock.share(options, parts.sizes[component] / size_left)
+            for done, component in enumerate(waiting):
+                share = max(parts.sizes[component] / size_left, 1 / (len(waiting) - done))
+                limited = clock.share(options, share)
                 seconds = math.inf if limited.time_limit is None else limited.time_limit
                 size_left -= parts.sizes[component]
                 # A second try starts afresh, so it is worth making only with much more time.

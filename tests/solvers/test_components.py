@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from solvers.components import extract, objectives, split
-from solvers.contract import joined, random_problem
+from solvers.contract import random_problem
+from solvers.edits import side_by_side
 from solvers.problem import Constraints, Problem
 from solvers.registry import get_solver
 
@@ -24,7 +25,7 @@ def test_components_are_those_of_merging_sets(rows):
 
 
 def test_a_component_scores_the_same_alone():
-    problem = joined([random_problem(seed) for seed in range(30)])
+    problem = side_by_side([random_problem(seed) for seed in range(30)])
     values = np.random.default_rng(0).random(len(problem.scores)) < 0.5
     parts = split(problem.constraints)
     alone = [extract(problem, c).objective(values[parts.variables_of(c)]) for c in parts.all]

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from solvers import search
-from solvers.contract import hard_problem, joined, random_problem, verify
+from solvers.contract import hard_problem, random_problem, verify
+from solvers.edits import side_by_side
 from solvers.problem import Constraints, Options, Problem, Status
 from solvers.registry import get_solver
 
@@ -38,19 +39,19 @@ def pigeons(holes):
 
 
 def test_many_small_problems():
-    problem = joined([random_problem(seed, 11, ties=seed % 2) for seed in range(1000, 1500)])
+    problem = side_by_side([random_problem(seed, 11, ties=seed % 2) for seed in range(1000, 1500)])
     verify(problem, SEARCH.solve(problem))
 
 
 @pytest.mark.parametrize("hard", [0, 0.5, 1])
 def test_exclusions(hard):
-    problem = joined([exclusions(seed, 11, hard) for seed in range(60)])
+    problem = side_by_side([exclusions(seed, 11, hard) for seed in range(60)])
     verify(problem, SEARCH.solve(problem))
 
 
 def test_larger_problems_against_highs():
     problems = [random_problem(seed, 30) for seed in range(8)]
-    problem = joined(problems + [exclusions(seed, 30, seed % 3 / 2) for seed in range(8)])
+    problem = side_by_side(problems + [exclusions(seed, 30, seed % 3 / 2) for seed in range(8)])
     ours, theirs = SEARCH.solve(problem), HIGHS.solve(problem)
     np.testing.assert_array_equal(ours.statuses, theirs.statuses)
     np.testing.assert_allclose(ours.objectives, theirs.objectives, atol=1e-6)
@@ -58,7 +59,7 @@ def test_larger_problems_against_highs():
 
 @pytest.mark.parametrize("scale", [1e-9, 1e9])
 def test_the_scale_of_the_weights_changes_no_answer(scale):
-    problem = joined([random_problem(seed) for seed in range(100)])
+    problem = side_by_side([random_problem(seed) for seed in range(100)])
     scaled = Problem(problem.constraints, scale * problem.scores, scale * problem.weights)
     found, expected = SEARCH.solve(scaled), SEARCH.solve(problem)
     np.testing.assert_array_equal(found.statuses, expected.statuses)
@@ -66,7 +67,7 @@ def test_the_scale_of_the_weights_changes_no_answer(scale):
 
 
 def test_huge_weights_do_not_hide_small_ones():
-    problem = joined([exclusions(seed, 11, 1) for seed in range(40)])
+    problem = side_by_side([exclusions(seed, 11, 1) for seed in range(40)])
     nearly_hard = Problem(problem.constraints, problem.scores, np.minimum(problem.weights, 1e9))
     expected = SEARCH.solve(problem).objectives
     feasible = expected > -np.inf
@@ -78,7 +79,7 @@ def test_cliques_settle_the_pigeonhole_problem():
 
 
 def test_an_interrupted_search_has_a_valid_bound(monkeypatch):
-    problem = joined([exclusions(seed, 11) for seed in range(40)])
+    problem = side_by_side([exclusions(seed, 11) for seed in range(40)])
     for effort in (1, 10, 30, 60):
         monkeypatch.setattr(search, "FIRST_EFFORT", effort)
         early = search.first_pass(problem, Options())
@@ -89,7 +90,7 @@ def test_an_interrupted_search_has_a_valid_bound(monkeypatch):
 
 
 def test_threads_change_nothing():
-    problem = joined([random_problem(seed, 12, ties=True) for seed in range(200)] * 8)
+    problem = side_by_side([random_problem(seed, 12, ties=True) for seed in range(200)] * 8)
     for solver in (SEARCH, get_solver("walksat")):
         one, three = solver.solve(problem), solver.solve(problem, Options(threads=3))
         np.testing.assert_array_equal(one.values, three.values)
@@ -98,7 +99,7 @@ def test_threads_change_nothing():
 @pytest.mark.parametrize("name", ["search", "auto", "highs"])
 def test_a_hard_component_leaves_time_for_the_others(name):
     easy = [exclusions(seed, 11, 0) for seed in range(3)]
-    problem = joined([hard_problem()[0], *easy])
+    problem = side_by_side([hard_problem()[0], *easy])
     statuses = get_solver(name).solve(problem, Options(time_limit=1)).statuses
     assert statuses[0] == Status.FEASIBLE
     assert (statuses[1:] == Status.OPTIMAL).all()

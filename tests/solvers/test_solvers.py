@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 from solvers import gurobi
-from solvers.contract import brute_force, hard_problem, joined, random_problem
+from solvers.contract import brute_force, hard_problem, random_problem
+from solvers.edits import side_by_side
 from solvers.problem import Constraints, Options, Problem, Status
 from solvers.registry import UnknownSolver, get_solver
 from solvers.solver import SolverUnavailable
@@ -34,7 +35,7 @@ def test_gurobi_solves_what_its_licence_allows():
     pytest.importorskip("gurobipy")
     wide = Constraints.from_rows(2001, [(2 * np.arange(2001), 1, 2001)])
     scores = np.where(np.arange(2001) == 0, 1.0, -1.0)
-    problem = joined([Problem(wide, -abs(scores), np.array([1.0])), random_problem(2)])
+    problem = side_by_side([Problem(wide, -abs(scores), np.array([1.0])), random_problem(2)])
     solution = get_solver("gurobi").solve(problem)
     if solution.statuses[0] == Status.OPTIMAL:
         pytest.skip("this licence has no size limit")

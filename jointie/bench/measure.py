@@ -1,0 +1,60 @@
+"""What a benchmark reports, and how it is timed."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+Row = dict[str, Any]
+
+
+def row(
+    name: str,
+    workload: str,
+    peer: str,
+    ours: float | None = None,
+    theirs: float | None = None,
+    unit: str = "seconds",
+    **details: Any,
+) -> Row:
+    """``ratio`` is the peer's figure over ours, so more is better; None if one is missing."""
+    ratio = theirs / ours if ours and theirs else None
+    figures = {"ratio": ratio, "ours": ours, "theirs": theirs, "unit": unit}
+    return {"name": name, "workload": workload, "peer": peer} | figures | details
+
+
+def once(work: Callable[[], Any]) -> tuple[float, Any]:
+    """The seconds that the work takes, and its result."""
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
+def warm(work: Callable[[], Any], repeats: int) -> float:
+    """The median seconds, after a run that loads and compiles."""
+    work()
+    return statistics.median(once(work)[0] for _ in range(repeats))
+
+
+def line(found: Row) -> str:
+    """The row for a terminal."""
+    text = f"{found['name']:11} {found['workload']:24} {found['peer']:24}"
+    if found["ratio"] is not None:
+        ours, theirs = (_amount(found[side], found["unit"]) for side in ("ours", "theirs"))
+        ratio = f"{found['ratio']:,.{0 if found['ratio'] >= 10 else 2}f}x"
+        text += f" {ratio:>7}  {ours} against {theirs}"
+    if "worst_ratio" in found:
+        text += (
+            f"; alone, median {found['median_ratio']:.0f}x and worst {found['worst_ratio']:.1f}x"
+        )
+    if found.get("agree") is False:
+        text += "; THE OBJECTIVES DIFFER"
+    return f"{text}  ({found['note']})" if found.get("note") else text
+
+
+def _amount(value: float, unit: str) -> str:
+    if unit == "bytes":
+        return f"{value / 1e6:,.0f} MB"
+    return f"{value:,.2f} s" if value >= 1 else f"{value * 1e3:.3g} ms"

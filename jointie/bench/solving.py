@@ -1,0 +1,102 @@
+"""Benchmarks of the solver on ground problems."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from jointie.bench.measure import Row, once, row, warm
+from jointie.bench.peers import DIGITS, FREE, PEERS
+from jointie.bench.workloads import Batch
+from mln.inference import solve
+from solvers.components import extract, split
+from solvers.edits import side_by_side
+from solvers.lowering import lower
+from solvers.problem import Floats, Options, Problem, Solution
+from solvers.registry import get_solver
+from solvers.solver import SolverUnavailable
+
+
+def against_peers(
+    workload: str, problem: Problem, peers: Sequence[str], sample: int, repeats: int
+) -> list[Row]:
+    """Evenly spaced components: we get them as one batch and must split it, and a peer gets them
+    one at a time. The fastest free peer's row says so."""
+    parts = split(problem.constraints)
+    posed = [c for c in parts.all if len(parts.rows_of(c)) and len(parts.variables_of(c))]
+    if not posed:
+        return [row("solve", workload, "any", note="the rules leave nothing to solve")]
+    picks = np.unique(np.linspace(0, len(posed) - 1, sample).astype(int))
+    pieces = [extract(problem, posed[pick]) for pick in picks]
+    ours = warm(partial(_afresh, side_by_side(pieces)), 5 * repeats)
+    alone = np.array([warm(partial(_afresh, piece), repeats) for piece in pieces])
+    best = np.array([_afresh(piece).objective for piece in pieces])
+    about = {
+        "instances": len(pieces),
+        "of": len(posed),
+        "median_seconds": float(np.median(alone)),
+        "worst_seconds": float(alone.max()),
+    }
+
+    rows = []
+    for peer in peers:
+        try:
+            runs = [_run_peer(peer, pieces) for _ in range(repeats)]
+        except (ImportError, SolverUnavailable) as error:
+            hint = "; pip install 'jointie[bench]'" if isinstance(error, ImportError) else ""
+            rows.append(row("solve", workload, peer, ours, note=f"not run: {error}{hint}"))
+            continue
+        theirs = np.median([seconds for seconds, _ in runs], axis=0)
+        rounding = np.array([len(p.scores) + len(p.weights) for p in pieces]) * 10.0**-DIGITS
+        details = {
+            "agree": bool(np.isclose(runs[0][1], best, rtol=1e-9, atol=rounding).all()),
+            "median_ratio": float(np.median(theirs / alone)),
+            "worst_ratio": float(np.min(theirs / alone)),
+        }
+        rows.append(row("solve", workload, peer, ours, float(theirs.sum()), **details, **about))
+    if free := [found for found in rows if found["peer"] in FREE and found["ratio"]]:
+        min(free, key=lambda found: found["ratio"]).update(fastest=True, note="fastest free peer")
+    return rows
+
+
+def _afresh(problem: Problem) -> Solution:
+    """Solve without the components that an earlier solve left with the constraints."""
+    return get_solver("auto").solve(replace(problem, constraints=replace(problem.constraints)))
+
+
+def _run_peer(peer: str, pieces: Sequence[Problem]) -> tuple[Floats, Floats]:
+    """Each piece's seconds, and the objective that we compute from the peer's answer."""
+    found = []
+    for piece in pieces:
+        model, count = lower(piece, 0), len(piece.scores)
+        if model.offset == -np.inf or len(model.low) == 0:  # lowering has solved it
+            seconds, values = once(partial(np.greater, model.gains, 0))
+        else:
+            seconds, values = PEERS[peer](model, count)
+        found.append((seconds, -np.inf if values is None else piece.objective(values[:count])))
+    return tuple(np.array(found).T)
+
+
+def new_weights(batch: Batch, repeats: int) -> Iterator[Row]:
+    network = batch.network()
+    scores = network.local_scores.copy()
+    first = warm(lambda: solve(batch.network()), repeats)
+    again = warm(lambda: solve(network.reweighted(scores=scores)), repeats)
+    other = network.reweighted(scores=scores)
+    details = {
+        "agree": solve(other).objective == solve(network).objective,
+        "shares_constraints": other.problem.constraints is network.problem.constraints,
+    }
+    yield row("reweight", batch.name, "grounding and solving", again, first, **details)
+
+
+def two_threads(workload: str, problem: Problem, repeats: int) -> Iterator[Row]:
+    one, two = (partial(get_solver("auto").solve, problem, Options(threads=n)) for n in (1, 2))
+    agree = bool(np.array_equal(one().values, two().values))
+    pairs = [(once(two)[0], once(one)[0]) for _ in range(5 * repeats)]
+    ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+    yield row("threads", workload, "one thread", ours, theirs, agree=agree)

@@ -1,0 +1,135 @@
+"""What the benchmarks run on: generated sentences, or the user's own files."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from jointie import cache
+from jointie.task import Scores, System
+from jointie.tasks.opinion.atoms import LABELS, LINKS, NONE
+from jointie.tasks.opinion.systems import RULES
+from mln.errors import InputError, Place
+from mln.grounding import ground, ground_evidence
+from mln.instance import Instance
+from mln.jsonl import read_instances
+from mln.network import Network
+from mln.parser import load_program
+from mln.syntax import Program
+from mln.tuffy.evidence import read_evidence
+from mln.tuffy.query import Query
+
+HARD_RULES, SOFT_RULES = RULES / "ilp.mln", RULES / "mln.mln"
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rules with instances."""
+
+    name: str
+    rules: Path
+    program: Program
+    instances: Sequence[Instance]
+
+    def network(self) -> Network:
+        return ground(self.program, self.instances)
+
+
+@dataclass(frozen=True)
+class Case:
+    """A folder with Tuffy's three files."""
+
+    name: str
+    folder: Path
+
+    @property
+    def flags(self) -> list[str]:
+        files = {"-i": "prog.mln", "-e": "evidence.db", "-queryFile": "query.db"}
+        return [
+            w for flag, name in files.items() for w in (flag, str(self.folder.resolve() / name))
+        ]
+
+    def network(self) -> Network:
+        rules, facts, query = self.flags[1::2]
+        program = load_program(rules)
+        evidence = read_evidence(facts, program)
+        evidence.constants = Query(program, [query], "").constants
+        return ground_evidence(program, evidence)
+
+
+def generated(size: int) -> list[Batch]:
+    """The same sentences under the opinion task's hard rules, and under its soft ones."""
+    instances = [sentence(seed) for seed in range(size)]
+    files = {"generated, hard": HARD_RULES, "generated, soft": SOFT_RULES}
+    return [Batch(name, rules, load_program(rules), instances) for name, rules in files.items()]
+
+
+def sentence(seed: int) -> Instance:
+    """A few phrases, each with rival boundaries and labels, scored as by an unsure tagger."""
+    random = np.random.default_rng(seed)
+    ranges: dict[str, tuple[int, int]] = {}
+    spans: dict[tuple[str, str], float] = {}
+    for phrase in range(random.integers(2, 6)):
+        usual = str(random.choice(list(LABELS.values())))
+        for rival in range(random.integers(2, 7)):
+            first, end = (
+                4 * phrase + int(random.integers(3)),
+                4 * phrase + int(random.integers(3, 6)),
+            )
+            name = f"s{first}_{end}"
+            label = usual if random.random() < 0.8 else str(random.choice(list(LABELS.values())))
+            ranges[name], spans[name, NONE] = (first, end), 0.0
+            spans.setdefault((name, label), random.normal(1 - 0.7 * rival))
+
+    def drawn(mean: float, *constants: str) -> tuple[str | float, ...]:
+        return (*constants, round(random.normal(mean, 1.5), 4))
+
+    opinions = [name for name, label in spans if label == LABELS["opinion"]]
+    scores: dict[str, list] = {"Span": [(*atom, round(score, 4)) for atom, score in spans.items()]}
+    for link in LINKS:
+        arguments = [name for name, label in spans if label == LABELS[link.argument]]
+        scores[link.predicate] = [drawn(-1, o, a) for o in opinions for a in arguments if o != a]
+        scores[link.implicit] = [drawn(0, opinion) for opinion in opinions]
+    overlaps = [
+        (one, other)
+        for one, other in itertools.combinations(ranges, 2)
+        if ranges[one][0] < ranges[other][1] and ranges[other][0] < ranges[one][1]
+    ]
+    return Instance(
+        scores, {"Overlap": overlaps, "Opinion": [(o,) for o in opinions]}, id=str(seed)
+    )
+
+
+def from_files(rules: Path, instances: Path) -> Batch:
+    found = list(read_instances(instances))
+    if not found:
+        raise InputError("expected at least one instance", Place(str(instances)))
+    return Batch(f"{instances.stem}, {rules.stem}", rules, load_program(rules), found)
+
+
+def from_corpus(task_name: str, corpus: Path) -> Iterator[Batch]:
+    """The held-out documents under `ilp` and `mln`, untuned. The scorer is trained only once."""
+    from jointie.runner.recipes import Recipe, adjusted
+    from jointie.runner.tuning import Fitted
+    from jointie.tasks import get_task
+
+    task = get_task(task_name)
+    if not task.scorers:
+        raise InputError(f"the task '{task_name}' has no scorer; use --instances")
+    split, scorer = task.splits(corpus, {})[0], next(iter(task.scorers.values()))
+
+    def score() -> list[Scores]:
+        model = scorer.train(scorer.Settings(), split.train, split.dev, 0)
+        return model.score([document.unlabelled() for document in (*split.dev, *split.test)])
+
+    scores = cache.cached("bench", [task.name, task.version, scorer.version, corpus], score)
+    for name in dict.fromkeys((task.reference, "mln")):
+        if isinstance(system := task.systems.get(name), System):
+            defaults = Recipe.of(task, name).defaults
+            program = adjusted(load_program(system.rules), defaults)
+            instances = Fitted(system, program, defaults).instances(scores)
+            yield Batch(f"{corpus.stem}, {name}", system.rules, program, instances)
