@@ -8,9 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mln.inference import solve
-from mln.marginals import marginals
-
 from jointie.runner.manifest import Section, Values, blaming, check_names, validated
 from jointie.runner.scoring import MODEL
 from jointie.runner.tuning import Fitted
@@ -19,7 +16,9 @@ from jointie.tasks import get_task
 from mln.constants import text_of
 from mln.errors import InputError
 from mln.files import read_json
+from mln.inference import solve
 from mln.instance import Atoms
+from mln.marginals import marginals
 from mln.parser import load_program
 
 FORMAT = 1

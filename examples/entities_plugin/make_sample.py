@@ -45,7 +45,7 @@ if __name__ == "__main__":
     with TASK.sample.open("w") as file:
         TASK.write(sentences, file)
     scorer = Bayes.train(Bayes.Settings(), sentences[:150], [], seed=0)
-    with (Path(__file__).parents[1] / "no_python" / "instances.jsonl").open("w") as file:
+    with (Path(__file__).resolve().parents[1] / "no_python" / "instances.jsonl").open("w") as file:
         for each, scores in zip(sentences[150:], scorer.score(sentences[150:]), strict=True):
             short = {name: [[*it[:2], round(it[2], 2)] for it in scores[name]] for name in scores}
             line = {"id": each.id, "scores": short, "gold": TASK.gold(each, scores)}

@@ -12,6 +12,7 @@ def command(
     from jointie.evaluation.bootstrap import paired
     from jointie.evaluation.files import tally_files
     from jointie.report.table import TESTS, Table, percent, tested
+    from jointie.report.terminal import show_table
     from jointie.tasks import get_task
 
     tallies = tally_files(get_task(task), gold, a, b)
@@ -26,4 +27,4 @@ def command(
     rows = [
         [name, percent(first[name]), percent(second[name]), tested(*tests[name])] for name in tests
     ]
-    Table(f"A is {a}, B is {b}", ["metric", "A", "B", "A − B"], rows, TESTS).show()
+    show_table(Table(f"A is {a}, B is {b}", ["metric", "A", "B", "A − B"], rows, TESTS))

@@ -26,7 +26,7 @@ def command(
 ) -> None:
     """Extract from new text."""
     from jointie.model import Model
-    from jointie.report.highlight import show
+    from jointie.report.terminal import show_markups
 
     if corpus and highlight:
         raise InputError("choose one of --corpus and --highlight")
@@ -38,7 +38,7 @@ def command(
             return
         predictions = loaded.predict(read_text(text) if _names_a_file(text) else text, solver)
         if highlight:
-            show((prediction.markup for prediction in predictions), file)
+            show_markups((prediction.markup for prediction in predictions), file)
             return
         for prediction in predictions:
             print(json.dumps(prediction.json(), ensure_ascii=False), file=file)

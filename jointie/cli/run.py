@@ -55,7 +55,7 @@ def command(
             print(f"{name:<32}{listed.title or ''}{mark}")
         return
 
-    from jointie.report import page, text
+    from jointie.report import page, terminal, text
     from jointie.runner import provenance, run
 
     path = manifests.find(manifest)
@@ -72,7 +72,9 @@ def command(
     out.mkdir(parents=True, exist_ok=True)  # better to fail now than after the work
 
     finished = run.run(loaded, path, jobs, scheduler, retime)
-    text.show(finished.results)
+    terminal.show_results(finished.results)
+    if finished.failures and (out / "results.json").exists():
+        out /= "incomplete"  # earlier results are worth more than these
     text.write_text(finished.results, out)
     page.write_page(finished.results, finished.disagreements, out)
     print(f"Wrote results.json, report.md and report.html in {out}", file=sys.stderr)

@@ -17,6 +17,7 @@ def command(task: TaskName, gold: Gold, predicted: Predicted, as_json: AsJson = 
     from jointie.evaluation.bootstrap import intervals
     from jointie.evaluation.files import tally_files
     from jointie.report.table import INTERVALS, Table, with_interval
+    from jointie.report.terminal import show_table
     from jointie.tasks import get_task
 
     (tally,) = tally_files(get_task(task), gold, predicted)
@@ -26,4 +27,4 @@ def command(task: TaskName, gold: Gold, predicted: Predicted, as_json: AsJson = 
     cells = [with_interval(*estimate) for estimate in intervals(tally).values()]
     rows = [[family, *cells[3 * at : 3 * at + 3]] for at, family in enumerate(tally.families)]
     title = f"{predicted}, {len(tally.groups):,} documents"
-    Table(title, ["metric", "precision", "recall", "f1"], rows, INTERVALS).show()
+    show_table(Table(title, ["metric", "precision", "recall", "f1"], rows, INTERVALS))

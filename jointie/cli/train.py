@@ -25,8 +25,9 @@ def command(
     """Train a scorer, tune a system on it, and save both as a model."""
     one_thread()
     from jointie.report.table import Table, percent
+    from jointie.report.terminal import show_table
     from jointie.runner.training import train
 
     scores = train(task, corpus, out, scorer, system, fold, seed, overrides or ())
     rows = [[metric, percent(value)] for metric, value in scores.items()]
-    Table(f"Saved {out}", ["metric", "on held-out test documents"], rows).show()
+    show_table(Table(f"Saved {out}", ["metric", "on held-out test documents"], rows))

@@ -153,8 +153,15 @@ def _tests(
 
 
 def _solvers(view: ExperimentView) -> Table:
-    metric = view.about["objective"][0]
-    header = ["system", "solver", "solved", "optimal", "objective", "shortfall", metric]
+    header = [
+        "system",
+        "solver",
+        "documents",
+        "optimal",
+        "objective",
+        "shortfall",
+        view.quality_name,
+    ]
     rows, reasons = [], {}
     for row in view.all("solvers"):
         label, solver = view.label(row), row["solver"]
@@ -166,7 +173,7 @@ def _solvers(view: ExperimentView) -> Table:
             rows.append([label, solver, "not available", *[ABSENT] * 6])
             continue
         whole = row["solved"] == row["documents"]
-        score = view.find(label, metric, solver=solver) if whole else None
+        score = view.quality(label, solver) if whole else None
         rows.append(
             [
                 label,
@@ -175,7 +182,7 @@ def _solvers(view: ExperimentView) -> Table:
                 f"{1000 * row['optimal'] // row['documents'] / 10:.1f}%",  # never rounded up to all
                 f"{row['objective']:,.3f}".replace("-", "−"),
                 f"{row['shortfall']:,.3f}",
-                percent(score["value"]) if score else ABSENT,
+                ABSENT if score is None else percent(score),
                 *(_figure("seconds", {"value": row[key]}) for key in ("solve_seconds", "seconds")),
             ]
         )
@@ -185,6 +192,8 @@ def _solvers(view: ExperimentView) -> Table:
         " lies below the best that any solver reached on them."
         " Total time adds weighing and grounding."
     )
+    if view.about["objective"][1:]:
+        note += f" The mean is of {', '.join(view.about['objective'])}."
     if any(row.get("seconds", 0) is None for row in view.all("solvers")):
         note += " Gurobi's licence does not allow its times to be published."
     note = " ".join([note, *reasons.values()])

@@ -28,7 +28,7 @@ STYLE = {
     ),
 }
 MARKERS = "osD^vP*X"
-PANELS = 5
+PANELS = 6
 
 
 class Plot(NamedTuple):
@@ -58,7 +58,7 @@ def _figures(view: ExperimentView) -> Iterator[tuple[str, Figure]]:
     if tests:
         yield "F1 differences in points, with 95% intervals", _differences(view, tests)
     if any(view.find(label, "seconds") for label in view.unswept):
-        yield "Quality against time", _against_time(view, about["objective"][0])
+        yield "Quality against time", _against_time(view)
     for sweep in about["sweeps"]:
         yield f"Sweep {sweep['name']}", _sweep(view, sweep, scored)
     for title, wanted in about["tables"].items():
@@ -95,7 +95,7 @@ def _differences(view: ExperimentView, tests: Sequence[Row]) -> Figure:
     return figure
 
 
-def _against_time(view: ExperimentView, metric: str) -> Figure:
+def _against_time(view: ExperimentView) -> Figure:
     figure, (panel,) = _panels([""], 3.4, shared=False)
     figure.set_figwidth(7.5)
     whole = [row for row in view.all("solvers") if row.get("solved", -1) == row.get("documents")]
@@ -103,15 +103,16 @@ def _against_time(view: ExperimentView, metric: str) -> Figure:
     for index, label in enumerate(view.unswept):
         own = [row["solver"] for row in whole if view.label(row) == label]
         for solver in own or [None]:
-            score, time = (view.find(label, it, solver=solver) for it in (metric, "seconds"))
-            if score and time:
+            score, time = view.quality(label, solver), view.find(label, "seconds", solver=solver)
+            if score is not None and time:
                 marker = MARKERS[solvers.index(solver) % len(MARKERS)] if solver else "x"
                 seconds = max(time["value"], 1e-3)
-                panel.plot(seconds, 100 * score["value"], marker, color=f"C{index}", alpha=0.8)
+                panel.plot(seconds, 100 * score, marker, color=f"C{index}", alpha=0.8)
         panel.plot([], [], color=f"C{index}", linewidth=4, label=one_line(label))
     for index, solver in enumerate(solvers):
         panel.plot([], [], MARKERS[index % len(MARKERS)], color="#777777", label=solver)
-    panel.set(xscale="log", xlabel="seconds to decode the test documents", ylabel=one_line(metric))
+    panel.set(xscale="log", xlabel="seconds to decode the test documents")
+    panel.set_ylabel(one_line(view.quality_name))
     panel.xaxis.set_major_formatter("{x:g}")
     panel.xaxis.set_minor_formatter("")
     figure.legend(loc="outside right upper", ncols=1 + (len(view.unswept) + len(solvers)) // 16)

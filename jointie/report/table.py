@@ -1,19 +1,13 @@
-"""A table of text, and its forms: terminal, Markdown, LaTeX and CSV. Cells stay text in each."""
+"""A table of text, and its forms: Markdown, LaTeX and CSV. Cells stay text in each."""
 
 from __future__ import annotations
 
 import csv
 import io
 import re
-import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
-
-import rich.box
-import rich.console
-import rich.table
-from rich.text import Text
 
 from jointie.evaluation.bootstrap import RESAMPLES
 
@@ -28,6 +22,7 @@ LATEX = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
     | {"[": "{[}", "]": "{]}", "*": "{*}", "−": "$-$", "–": "--", "→": r"$\to$"}
 )
+FIGURE = re.compile(r"[+−]?\d|–$")
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 
 
@@ -39,8 +34,15 @@ class Table:
     note: str = ""
     brief: bool = False  # the terminal shows it too
 
+    @property
+    def alignment(self) -> str:
+        """For each column ``r`` if it holds figures, else ``l``."""
+        columns = list(zip(self.header, *self.rows, strict=True))[1:]
+        return "l" + "".join("r" if any(map(FIGURE.match, it[1:])) else "l" for it in columns)
+
     def markdown(self) -> str:
-        lines = [self.header, ["---"] * len(self.header), *self.rows]
+        rule = ["---" if side == "l" else "--:" for side in self.alignment]
+        lines = [self.header, rule, *self.rows]
         body = "\n".join(f"| {' | '.join(map(as_markdown, line))} |" for line in lines)
         parts = [f"### {as_markdown(self.title)}", body, as_markdown(self.note)]
         return "\n\n".join(filter(None, parts))
@@ -52,7 +54,7 @@ class Table:
         )
         lines = [
             r"\begin{table}", r"\centering\small",
-            rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}",
+            rf"\begin{{tabular}}{{{self.alignment}}}",
             r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}",
             rf"\caption{{{_as_latex(f'{self.title}. {self.note}'.strip())}}}", r"\end{table}",
         ]  # fmt: skip
@@ -60,23 +62,6 @@ class Table:
 
     def csv(self) -> str:
         return as_csv([self.header, *self.rows])
-
-    def show(self, heading: str = "") -> None:
-        table = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for index, name in enumerate(self.header):
-            # A metric's name folds at its dots when the terminal is narrow.
-            title = Text(one_line(name).replace(".", " ") if index else one_line(name))
-            table.add_column(title, justify="right" if index else "left", overflow="fold")
-        for row in self.rows:
-            table.add_row(*(Text(one_line(cell)) for cell in row))
-        out = console()
-        out.print(Text(one_line(f"{heading}: {self.title}" if heading else self.title), "bold"))
-        out.print(table)
-        out.print(Text(f"{one_line(self.note)}\n" if self.note else "", "dim"))
-
-
-def console() -> rich.console.Console:
-    return rich.console.Console(highlight=False, width=None if sys.stdout.isatty() else 240)
 
 
 def one_line(text: str) -> str:
@@ -106,7 +91,7 @@ def as_csv(rows: Iterable[Iterable[Any]]) -> str:
 
 
 def percent(value: float) -> str:
-    return f"{100 * value:.1f}".replace("-", "−")
+    return f"{100 * value:z.1f}".replace("-", "−")
 
 
 def with_interval(value: float, low: float | None, high: float | None) -> str:
@@ -116,6 +101,6 @@ def with_interval(value: float, low: float | None, high: float | None) -> str:
 
 
 def tested(difference: float, low: float, high: float, p: float) -> str:
-    sign = "+" if difference > 0 else ""
+    sign = "+" if difference >= 0.0005 else ""
     chance = "p<0.001" if p < 0.001 else f"p={p:.3f}"
     return f"{sign}{percent(difference)} ({percent(low)}, {percent(high)}) {chance}"

@@ -1,4 +1,4 @@
-"""The report as plain text: results.json, Markdown, and the terminal."""
+"""The report as plain text: results.json and Markdown."""
 
 from __future__ import annotations
 
@@ -7,10 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from rich.text import Text
-
 from jointie.report.outline import outline, provenance
-from jointie.report.table import as_markdown, console, one_line
+from jointie.report.table import as_markdown
 from mln.files import writing
 
 DIGITS = 6  # more would record nothing but the order of additions
@@ -62,13 +60,3 @@ def markdown(results: Mapping[str, Any]) -> str:
     blocks += ["## Provenance", *(table.markdown() for table in provenance(results))]
     manifest = json.dumps(results["provenance"]["manifest"], ensure_ascii=False)
     return "\n\n".join([*blocks, "### Manifest", f"```json\n{manifest}\n```"]) + "\n"
-
-
-def show(results: Mapping[str, Any]) -> None:
-    for section in outline(results):
-        console().print(Text(one_line(section.summary) + "\n"))
-        for table in section.tables:
-            if table.brief:
-                table.show(section.title)
-        for warning in section.warnings:
-            console().print(Text(f"Warning: {one_line(warning)}\n", "yellow"))

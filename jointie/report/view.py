@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from statistics import fmean
 from typing import Any
 
 Row = dict[str, Any]
@@ -41,6 +42,16 @@ class ExperimentView:
     ) -> Row | None:
         solver = solver or self.systems.get(label, {}).get("solver")
         return self._rows.get((solver, metric, subset, *run, label))
+
+    @property
+    def quality_name(self) -> str:
+        objective = self.about["objective"]
+        return f"mean of {len(objective)} scores" if objective[1:] else objective[0]
+
+    def quality(self, label: str, solver: str | None) -> float | None:
+        """The mean of the metrics that tuning maximises."""
+        rows = [self.find(label, metric, solver=solver) for metric in self.about["objective"]]
+        return fmean(row["value"] for row in rows if row) if all(rows) else None
 
     @property
     def runs(self) -> list[tuple[int | None, int]]:

@@ -187,10 +187,12 @@ def load(path: Path, overrides: Sequence[str] = (), only: Sequence[str] = ()) ->
         own["experiments"] = {name: merged(defaults, it) for name, it in listed.items()}
         for text in overrides:
             changed, everywhere = _divide(assignment(text))
+            if isinstance(changed.get("experiments"), dict):
+                check_names("experiment", changed["experiments"], listed)
             own = merged(own, {"experiments": dict.fromkeys(listed, everywhere)})
             own = merged(own, changed)
         manifest = validated(Manifest, own, plain="experiments" not in table)
-        check_names("experiment", [*manifest.experiments, *only], listed)
+        check_names("experiment", only, listed)
     kept = {name: it for name, it in manifest.experiments.items() if not only or name in only}
     return manifest.model_copy(update={"experiments": kept})
 

@@ -204,13 +204,15 @@ class Plan:
         systems = {arm.system: arm.recipe for arm in arms}
         runs = list(enumerate(arms[0].runs))[:: len(self.experiment.seeds)]
         limit = math.ceil(BROWSED / len(runs))
+        programs = [recipe.program for recipe in systems.values() if recipe.program]
+        lines = [(it.text, it.place and it.place.line) for each in programs for it in each.rules]
         jobs = []
         for index, run in runs if len(arms) > 1 else ():
             needs = [run.scores]
             for arm in arms:
                 needs += [arm.tunings[index], arm.answers[arm.solver][index]]
             arguments = (systems, run.fold.test.documents, limit)
-            name, key = f"contrast {run.where}", [list(systems), limit]
+            name, key = f"contrast {run.where}", [list(systems), limit, lines]
             jobs.append(self._job("contrasts", name, key, stages.contrast, arguments, needs))
         return jobs
 

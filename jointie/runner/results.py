@@ -168,7 +168,7 @@ class Results:
         baselines = plan.task.baselines if experiment.baselines is None else experiment.baselines
         for arm in plan.arms:
             definition = experiment.define.get(arm.system)
-            others = [*baselines, *(["ilp"] if arm.system == "mln" else [])]
+            others = [*baselines, *(["ilp"] if arm.system.startswith("mln") else [])]
             others += [definition.base] if definition and definition.base else []
             for other in others:
                 yield arm.label, plan.label(arm.scorer, arm.variant, other)
@@ -206,7 +206,7 @@ class Results:
         folds = [run.fold for run in first.runs[:: len(experiment.seeds)]]
         documents = [document for fold in folds for document in fold.test.documents]
         about = self._about(first)
-        title = experiment.title or f"{about['task']} on {about['corpus']}"
+        title = experiment.title or f"{about['task'].capitalize()}, {about['corpus']}"
         if plan.corpus == plan.task.sample:
             title += f" ({plan.task.sample_note} sample data, not a real corpus)"
         every = {run.fold: None for arm in plan.arms for run in arm.runs}

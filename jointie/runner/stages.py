@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,7 +11,6 @@ from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
-from mln.inference import solve
 
 from jointie.cache import Arrays, decode, encode
 from jointie.runner import tuning
@@ -19,15 +19,17 @@ from jointie.runner.tuning import Fitted
 from jointie.task import Document, Markup, Scores, Task
 from jointie.tasks import get_task
 from jointie.tasks.instances import Instances
+from mln.inference import solve
 from mln.instance import Answer, Atoms
 from mln.network import Network
 from mln.parser import parse_program
 from mln.printer import program_text
-from solvers.problem import Ints, Options
+from solvers.problem import Ints, Options, Solution
 from solvers.registry import get_solver
 
 VERSION = 1  # raise it when a stage starts to give another result
 RULES_SHOWN = 6  # of those that one answer breaks
+FOLDER = re.compile(r'^[^"]*?[/\\](?=[^/\\]*:\d+:)')  # of the rule's file: no use to a co-author
 
 
 @dataclass(frozen=True)
@@ -118,13 +120,22 @@ def _solve(
             solutions.append(solve(network, solver, Options(share, options.seed)))
         summary["solve_seconds"] = time.perf_counter() - start
         for network, solution in zip(networks, solutions, strict=True):
-            answers += network.answers(solution)
+            answers += _answers(network, solution)
             reasons += solution.notes.values()
     summary["statuses"] = [each.status for each in answers]
     summary["objectives"] = [each.score for each in answers]
     summary["reasons"] = reasons[:1]
     summary["warnings"] = [each.warnings[0] for each in answers if each.warnings]
     return [each.true for each in answers]
+
+
+def _answers(network: Network, solution: Solution) -> list[Answer]:
+    """Where local search ends with a hard rule broken, that is the answer its user would get."""
+    answers = network.answers(solution)
+    if any(each.status == "unknown" for each in answers):
+        for each, true in zip(answers, network.true_atoms(solution.values), strict=True):
+            each.true = true if each.status == "unknown" else each.true
+    return answers
 
 
 @contextmanager
@@ -207,7 +218,8 @@ def _against(
         rows = rows[np.argsort(-np.abs(problem.weights[rows]), kind="stable")]
         owner = network.row_instance[rows]
         for instance in range(len(network.instances)):
-            yield [network.describe(row) for row in rows[owner == instance][:RULES_SHOWN].tolist()]
+            shown = rows[owner == instance][:RULES_SHOWN].tolist()
+            yield [FOLDER.sub("", network.describe(row)) for row in shown]
 
 
 def _marks(markup: Markup) -> dict[str, Any]:

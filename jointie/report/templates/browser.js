@@ -55,7 +55,7 @@ function card(item, first, second, labels) {
   const broken = (name, owner) =>
     (item.against[name][owner] ?? []).map((rule) => `breaks, in ${owner}: ${rule}`);
   const rules = [broken(first, second), broken(second, first)];
-  const reason = "No rule separates the two: the systems weigh the scores differently.";
+  const reason = "Neither answer breaks a rule of the other system: they weigh the scores differently.";
   return element(
     "article", {},
     element("h4", {}, item.id),

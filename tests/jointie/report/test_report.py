@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from jointie.report import page, text
+from jointie.report import page, terminal, text
 from jointie.report.table import Table
 from tests.jointie.runner import toy
 from tests.jointie.runner.lab import find
@@ -61,7 +61,8 @@ def test_markdown_shows_our_figures_beside_quoted_ones(finished):
     row = find(finished.results, "ilp")
     value, low, high = (f"{100 * row[key]:.1f}" for key in ("value", "low", "high"))
     for expected in (
-        f"| ilp | {value} ({low}–{high}) | 0 |", "| ilp, mean of folds |", "| Theirs (quoted) | 12.3",
+        f"| ilp | {value} ({low}–{high}) | 0 |", "| ilp, mean of folds |",
+        "| Theirs (quoted) | 12.3",
         "A paper, Table 2", "How it was set up.", "| ilp − pipeline | +", "| bias=-1/pipeline |",
         "| system | fold 1 | fold 2 | mean |", "subset long", "their 40 groups", r"\<b>Toy",
         "| numpy |", finished.results["experiments"][0]["data"][2]["hash"][:16], '"corpus.jsonl"',
@@ -107,6 +108,16 @@ def test_cells_stay_text_in_every_form(capsys):
     assert r"| a\|b c |" in table.markdown() and r"| \<i>\_x\_ a_b |" in table.markdown()
     assert r"\textasciitilde{}\textasciicircum{}\&\# \\" in table.latex()
     assert r"\caption{50\% off.}" in table.latex() and "\n[" not in table.latex()
-    table.show()
+    terminal.show_table(table)
     shown = capsys.readouterr().out
     assert "[bold]x" in shown and "\x1b" not in shown
+
+
+def test_a_narrow_terminal_cuts_no_figure(capsys, monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "50")
+    figures = [f"6{n}.0 (5{n}.0–7{n}.0)" for n in range(6)]
+    terminal.show_table(Table("T", ["system", *["pair.f1"] * 6], [["mln-learned", *figures]]))
+    shown = capsys.readouterr().out
+    assert max(map(len, shown.splitlines())) <= 50 and shown.count("mln-learned") == 2
+    assert set(" ".join(figures).split()) <= set(shown.split())

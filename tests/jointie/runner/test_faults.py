@@ -65,7 +65,7 @@ def test_a_full_disk_loses_nothing(lab, expected, cli):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
     assert done.code == 1 and "File too large" in done.err and "Traceback" not in done.err
-    assert [file.name for file in report.parent.iterdir()] == ["results.json"]
+    assert not list(report.parent.rglob(".partial*"))
     assert report.read_text() == "the last good results"
     assert {entry.stage for entry in cache.entries()} == {"models"}
     assert scores(lab.run(MANIFEST).results) == expected
