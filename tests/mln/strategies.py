@@ -57,7 +57,8 @@ def formula(random, names, depth):
     first = random.choice(["P({1})", "R({0}, {1})", "!R({1}, {0})", "G({0}, {1})", "!G({0}, {1})"])
     first = first.format(old, new)
     if shape == "EXIST":
-        return f"(EXIST {new} {first} {random.choice(['v', '=>', '^'])} {formula(random, inner, depth - 1)})"
+        connective = random.choice(["v", "=>", "^"])
+        return f"(EXIST {new} {first} {connective} {formula(random, inner, depth - 1)})"
     parts = [first, *(literal(random, inner) for _ in range(random.randint(0, 1)))]
     comparison = random.choice(["<=", ">=", "="])
     return f"COUNT({new}: {', '.join(parts)}) {comparison} {random.randint(0, 2)}"
