@@ -3,7 +3,8 @@
 ``python -m tests.jointie.tasks.emotion_cause.stories`` writes it into the package.
 
 A story has one or two episodes, each an emotion with its cause, among clauses that mislead:
-events that move nobody, denied feelings, and emotion words that are about something else.
+events that move nobody, moods with no cause, denied feelings, and emotion words that are about
+something else. Some emotions show only in a gesture, which elsewhere means nothing.
 """
 
 import random
@@ -81,6 +82,10 @@ DECOYS = options(
     |a {kin} asked if {name} was {word}|{name} pretended to be {word}|nobody seemed {word}
     |others might have felt {word}|the song sounded {word}"""
 )
+GESTURES = options(
+    """{name} could not sleep|{name} left the room|{name} said nothing for an hour
+    |{name} stared at the wall|{name} dropped the cup|{name} ran outside"""
+)
 WRAPS = options("{}|{}|{}|then {}|{time} {}|word came that {}")
 SHAPES = {"before": 42, "gap": 13, "same": 17, "after": 12, "two causes": 11, "far": 5}
 
@@ -102,15 +107,17 @@ def story(id, rng):
 
     def padding():
         draw, category = rng.random(), rng.choice(list(EVENTS))
-        if draw < 0.11:
-            return Clause(fill(rng.choice(DECOYS), word=word(category)))
-        return Clause(event(category) if draw < 0.27 else fill(rng.choice(SCENES)))
+        if draw < 0.15:
+            return Clause(fill(rng.choice(DECOYS + FELT[:3] + GESTURES[:4]), word=word(category)))
+        return Clause(event(category) if draw < 0.32 else fill(rng.choice(SCENES)))
 
     clauses, pairs = [], []
     for category in rng.sample(list(EVENTS), 2 if rng.random() < 0.22 else 1):
         clauses += [padding() for _ in range(rng.randint(0, 3))]
         keyword, shape = word(category), rng.choices(list(SHAPES), list(SHAPES.values()))[0]
-        felt = fill(rng.choice(FELT), word=keyword)
+        if rng.random() < 0.12:
+            keyword = None
+        felt = fill(rng.choice(FELT if keyword else GESTURES), word=keyword)
         if shape == "same":
             felt += " " + event(category, ["because {}", "when {}", "after {}"])
         emotion, cause = Clause(felt, category, keyword), Clause(event(category))
