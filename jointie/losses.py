@@ -1,8 +1,8 @@
 """PyTorch losses that train a local model through any rule file.
 
-Each takes instances whose scores are logits in tensors, and gives one loss per instance. A predicate
-that an instance's gold leaves out is unlabelled. Gold that the rules or the candidates do not allow
-is replaced by the nearest answer that they do.
+Each takes instances whose scores are logits in tensors, and gives one loss per instance. A
+predicate that an instance's gold leaves out is unlabelled. Gold that the rules or the candidates do
+not allow is replaced by the nearest answer that they do.
 """
 
 from __future__ import annotations
@@ -42,7 +42,7 @@ def hinge_loss(
     margin: float = 1.0,
     solver: str | Solver = "auto",
 ) -> Tensor:
-    """How far the gold is from beating every answer by ``margin`` for each atom that it has wrong."""
+    """How far the gold is from beating every answer by ``margin`` for each of its mistakes."""
     batch = _Batch(rules, instances)
     network, gold, problem = batch.network, batch.gold, batch.network.problem
     truth = gold.values if batch.complete else _best(gold.imposed_on(problem), solver)

@@ -2,20 +2,40 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+
 import numpy as np
 
 from mln.choice import solver_of
-from mln.network import HELPER, Network
+from mln.grounding.relation import group_rows
+from mln.network import HELPER, KEY, Network
 from solvers import conflict as numeric
+from solvers.conflict import BACKGROUND
 from solvers.edits import only_rows
 from solvers.problem import Bools, Ints, Options, Solution
 from solvers.solver import DEFAULTS, Solver
 
 
+def groundings(network: Network) -> Ints:
+    """A number for each row's ground rule, as a hard one may take several; none for a helper's."""
+    numbers = np.where(network.rule == HELPER, BACKGROUND, np.arange(len(network.rule)))
+    by_width, end = defaultdict(list), 0
+    for block in network._blocks:
+        rows, end = np.arange(end, end + len(block.rules)), end + len(block.rules)
+        if len(rows) and block.rules[0] >= 0 and network.problem.weights[rows[0]] == np.inf:
+            keys = np.column_stack((block.rules, block.bindings[block.rows.shapes[:, 0]]))
+            by_width[keys.shape[1]].append((rows, keys))
+    for blocks in by_width.values():
+        rows, keys = map(np.concatenate, zip(*blocks, strict=True))
+        group, firsts = group_rows(np.ascontiguousarray(keys))
+        numbers[rows] = rows[firsts][group]
+    return numbers.astype(np.int32)
+
+
 def conflict(network: Network, instance: int = 0) -> list[str]:
     """Ground hard rules that cannot hold together, though they can without any one of them."""
     rows = np.flatnonzero(network.row_instance == instance)
-    found = numeric.conflict(only_rows(network.problem, rows), network.rule[rows] == HELPER)
+    found = numeric.conflict(only_rows(network.problem, rows), groundings(network)[rows])
     return [network.describe(row) for row in rows[found].tolist()]
 
 
@@ -23,10 +43,17 @@ def least_violating(
     network: Network, solver: str | Solver = "auto", options: Options = DEFAULTS
 ) -> Solution:
     """The best answer among those that break the fewest ground hard rules. Keys still hold."""
-    return numeric.least_violating(network.problem, network.rule >= 0, solver_of(solver), options)
+    groups = np.where(network.rule == KEY, BACKGROUND, groundings(network))
+    return numeric.least_violating(network.problem, groups, solver_of(solver), options)
+
+
+def breached(network: Network, values: Bools) -> Ints:
+    """One row for each ground rule, hard or soft, that the values break."""
+    rows = np.flatnonzero(network.problem.violated(values))
+    return numeric.one_of_each(rows, groundings(network))
 
 
 def broken(network: Network, values: Bools) -> Ints:
-    """The hard rows that fail."""
-    hard = network.problem.weights == np.inf
-    return np.flatnonzero(hard & network.problem.violated(values)).astype(np.int32)
+    """One row for each ground hard rule that the values break."""
+    rows = breached(network, values)
+    return rows[network.problem.weights[rows] == np.inf]

@@ -2,82 +2,108 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from solvers.components import Arrays, arrays, split
-from solvers.edits import only_rows
+from solvers.edits import only_rows, with_rows
 from solvers.events import Occurrences, occurrences
 from solvers.kernels import kernel
 from solvers.problem import Bools, Constraints, Ints, Options, Problem, Solution, Status
 from solvers.registry import get_solver
-from solvers.solver import DEFAULTS, Solver
+from solvers.solver import DEFAULTS, Solver, solution_of
+
+BACKGROUND = -1
 
 
 def feasible_values(problem: Problem) -> Bools | None:
     """Some assignment that satisfies the hard rows; None if there is none."""
-    hard = np.flatnonzero(problem.weights == np.inf)
-    return _test(_bare(problem, hard), np.zeros(len(hard), bool))[0]
+    return _test(problem, np.flatnonzero(problem.weights == np.inf))[0]
 
 
-def conflict(problem: Problem, background: Bools | None = None) -> Ints:
-    """Hard rows that cannot hold together, though they can without any one of them.
+def conflict(problem: Problem, groups: Ints | None = None) -> Ints:
+    """One row of each of some groups that cannot hold together, but can without any one of them.
 
-    Empty if the problem is feasible. The ``background`` rows, which must be able to hold by
-    themselves, always apply and are never reported.
+    Empty if the problem is feasible. By default each hard row is a group. `BACKGROUND` rows, which
+    must be able to hold by themselves, always apply and are never reported.
     """
+    groups = np.arange(len(problem.weights), dtype=np.int32) if groups is None else groups
     rows = np.flatnonzero(problem.weights == np.inf)
-    given = np.zeros(len(problem.weights), bool) if background is None else background
-    values, core = _test(_bare(problem, rows), given[rows])
+    values, core = _test(problem, rows)
     if values is not None:
         return np.empty(0, np.int32)
-    rows, needed = rows[core], given.copy()
+    needed = np.zeros(groups.max() + 2, bool)
+    needed[BACKGROUND] = True
+    rows = _whole(problem, groups, rows, core)
     chunk = len(rows) // 2
-    # Drop many rows at a time while that works, and fewer when it does not.
-    while len(doubtful := rows[~needed[rows]]):
+    # Drop many groups at a time while that works, and fewer when it does not.
+    while len(doubtful := np.unique(groups[rows][~needed[groups[rows]]])):
         dropped = doubtful[-max(chunk, 1) :]
-        rest = np.setdiff1d(rows, dropped, assume_unique=True)
-        values, core = _test(_bare(problem, rest), given[rest])
+        rest = rows[~np.isin(groups[rows], dropped)]
+        values, core = _test(problem, rest)
         if values is None:
-            rows, chunk = rest[core], 2 * len(dropped)
+            rows, chunk = _whole(problem, groups, rest, core), 2 * len(dropped)
         else:
-            _rotate(only_rows(problem, rows).constraints, values, rows, needed)
+            _rotate(only_rows(problem, rows).constraints, groups[rows], values, needed)
             chunk = len(dropped) // 2
-    return rows[~given[rows]].astype(np.int32)
+    return one_of_each(rows, groups)
+
+
+def one_of_each(rows: Ints, groups: Ints) -> Ints:
+    """The first of these rows in each group, and none of the background."""
+    names, first = np.unique(groups[rows], return_index=True)
+    return np.sort(rows[first[names != BACKGROUND]]).astype(np.int32)
 
 
 def least_violating(
-    problem: Problem, breakable: Bools, solver: Solver, options: Options = DEFAULTS
+    problem: Problem, groups: Ints, solver: Solver, options: Options = DEFAULTS
 ) -> Solution:
-    """The best answer among those that fail the fewest of the ``breakable`` hard rows.
+    """The best answer among those that fail the fewest groups of hard rows, and no `BACKGROUND`.
 
-    Its objectives and bounds leave those rows out.
+    Its objectives and bounds leave the groups out.
     """
-    parts, hard = split(problem.constraints), problem.weights == np.inf
-    breakable = breakable & hard
+    variables, breakable = len(problem.scores), (groups >= 0) & (problem.weights == np.inf)
+    soft = replace(problem, weights=np.where(breakable, 0, problem.weights))
+    rows = np.flatnonzero(breakable)
+    shared = np.bincount(groups[rows])[groups[rows]] > 1
+    # A group of several rows gets a variable that excuses them all, at the price of one.
+    excuses = variables + np.unique(groups[rows[shared]], return_inverse=True)[1]
+    excused = soft
+    for side in _sides(only_rows(problem, rows[shared]).constraints, excuses):
+        excused = with_rows(excused, side)
+
     # One failure costs more than everything else in its component together.
-    prices = 1 + np.bincount(parts.of_variable, np.abs(problem.scores), parts.number)
-    prices = prices + np.bincount(parts.of_row[~hard], np.abs(problem.weights[~hard]), parts.number)
-    weights = np.where(breakable, prices[parts.of_row], problem.weights)
-    found = solver.solve(replace(problem, weights=weights), options)
-    failed = breakable & ~problem.constraints.holds(found.values)
-    paid = prices * np.bincount(parts.of_row[failed], minlength=parts.number)
-    return replace(found, objectives=found.objectives + paid, bounds=found.bounds + paid)
+    parts, sizes = split(excused.constraints), np.nan_to_num(np.abs(excused.weights), posinf=0)
+    prices = np.bincount(parts.of_variable, np.abs(excused.scores), parts.number)
+    prices = 1 + prices + np.bincount(parts.of_row, sizes, parts.number)
+    excused.scores[variables:] = -prices[parts.of_variable[variables:]]
+    excused.weights[rows[~shared]] = prices[parts.of_row[rows[~shared]]]
+    found = solver.solve(excused, options)
+
+    own, result = split(problem.constraints), solution_of(soft, found.values[:variables])
+    result.statuses[own.of_row] = found.statuses[parts.of_row[: len(groups)]]
+    result.statuses[own.of_variable] = found.statuses[parts.of_variable[:variables]]
+    bounds = np.where(result.statuses == Status.OPTIMAL, result.objectives, result.bounds)
+    return replace(result, bounds=bounds)
 
 
-def _bare(problem: Problem, rows: Ints) -> Problem:
-    return replace(only_rows(problem, rows), scores=np.zeros(len(problem.scores)))
+def _sides(rows: Constraints, excuses: Ints) -> Iterator[Constraints]:
+    """The rows' lower limits and then their upper ones, each waived if its excuse is true."""
+    lengths, variables = np.diff(rows.starts), int(excuses.max(initial=rows.variables - 1)) + 1
+    for negate, need in enumerate((rows.low.clip(0), (lengths - rows.high).clip(0))):
+        at, extra = np.repeat(rows.starts[1:], need), np.repeat(2 * excuses, need)
+        literals = np.insert(rows.literals ^ negate, at, extra)
+        starts = np.concatenate(([0], np.cumsum(lengths + need)))
+        yield Constraints(variables, starts, literals, need, lengths + need)
 
 
-def _test(problem: Problem, background: Bools) -> tuple[Bools | None, Bools]:
-    """Values that satisfy every row, or else None and some rows that already cannot hold."""
+def _test(problem: Problem, rows: Ints) -> tuple[Bools | None, Bools]:
+    """Values that satisfy these rows, or else None and some of them that already cannot hold."""
+    problem = replace(only_rows(problem, rows), scores=np.zeros(len(problem.scores)))
     core = _refute(arrays(problem), occurrences(problem.constraints))
     if core.any():
-        if background.any():  # a smaller core may need the definitions of this one's helpers
-            rows = np.flatnonzero(core | background)
-            component = split(only_rows(problem, rows).constraints).of_row
-            core[rows] = np.isin(component, component[core[rows]])
         return None, core
     found, parts = get_solver("auto").solve(problem), split(problem.constraints)
     failed = np.flatnonzero(found.statuses == Status.INFEASIBLE)
@@ -88,17 +114,26 @@ def _test(problem: Problem, background: Bools) -> tuple[Bools | None, Bools]:
     return found.values, core
 
 
-def _rotate(core: Constraints, values: Bools, rows: Ints, needed: Bools) -> None:
-    """A row is needed if some assignment fails it alone. Mending that row often shows another."""
+def _whole(problem: Problem, groups: Ints, rows: Ints, core: Bools) -> Ints:
+    """Those of the rows that are in the core's groups, and the background that is tied to them."""
+    background = groups[rows] == BACKGROUND
+    core = np.isin(groups[rows], groups[rows[core]]) & ~background
+    rows, core = rows[core | background], core[core | background]
+    component = split(only_rows(problem, rows).constraints).of_row
+    return rows[np.isin(component, component[core])]
+
+
+def _rotate(core: Constraints, groups: Ints, values: Bools, needed: Bools) -> None:
+    """A group is needed if some assignment fails it alone. Mending it often shows another."""
     trials = [(values, -1)]
     while trials:
         values, flipped = trials.pop()
         if flipped >= 0:
             values = values.copy()
             values[flipped] ^= True
-        failed = np.flatnonzero(~core.holds(values))
-        if len(failed) == 1 and not needed[rows[row := failed[0]]]:
-            needed[rows[row]] = True
+        row, *others = np.flatnonzero(~core.holds(values))
+        if not needed[groups[row]] and (groups[others] == groups[row]).all():
+            needed[groups[row]] = True
             inside = core.literals[core.starts[row] : core.starts[row + 1]] >> 1
             trials += [(values, other) for other in set(inside.tolist()) - {flipped}]
 

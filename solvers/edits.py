@@ -21,17 +21,24 @@ def only_rows(problem: Problem, rows: Ints) -> Problem:
     return Problem(kept, problem.scores, problem.weights[rows])
 
 
-def with_clauses(problem: Problem, literals: Ints, lengths: Ints) -> Problem:
-    """With more hard clauses after its own rows, given end to end."""
+def with_rows(problem: Problem, more: Constraints) -> Problem:
+    """With hard rows after its own. Any new variables score 0."""
     rows = problem.constraints
-    more = Constraints(
-        rows.variables,
-        np.concatenate((rows.starts, rows.starts[-1] + np.cumsum(lengths, dtype=np.int64))),
-        np.concatenate((rows.literals, literals)).astype(np.int32),
-        np.concatenate((rows.low, np.ones_like(lengths))).astype(np.int32),
-        np.concatenate((rows.high, lengths)).astype(np.int32),
+    both = Constraints(
+        more.variables,
+        np.concatenate((rows.starts, rows.starts[-1] + more.starts[1:])),
+        np.concatenate((rows.literals, more.literals)).astype(np.int32),
+        np.concatenate((rows.low, more.low)).astype(np.int32),
+        np.concatenate((rows.high, more.high)).astype(np.int32),
     )
-    return Problem(more, problem.scores, np.append(problem.weights, np.full(len(lengths), np.inf)))
+    scores = np.concatenate((problem.scores, np.zeros(more.variables - rows.variables)))
+    return Problem(both, scores, np.concatenate((problem.weights, np.full(len(more), np.inf))))
+
+
+def with_clauses(problem: Problem, literals: Ints, lengths: Ints) -> Problem:
+    """With hard clauses after its own rows, given end to end."""
+    starts, ones = np.concatenate(([0], np.cumsum(lengths))), np.ones_like(lengths)
+    return with_rows(problem, Constraints(len(problem.scores), starts, literals, ones, lengths))
 
 
 def clamped(problem: Problem, variables: Ints, values: Bools) -> Problem:

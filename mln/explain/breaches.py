@@ -11,15 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from mln.choice import solver_of
+from mln.conflicts import breached, groundings
 from mln.gold import labelled_variables, lacking
 from mln.grounding import ground, ground_batches
 from mln.instance import Atoms, Instance
-from mln.network import HELPER, KEY, Network
+from mln.network import KEY, Network
 from mln.printer import rule_text
 from mln.syntax import Program
-from solvers.conflict import least_violating
+from solvers.conflict import BACKGROUND, least_violating, one_of_each
 from solvers.edits import clamped
-from solvers.problem import Bools, Ints
+from solvers.problem import Bools
 
 KEYS = "each key has exactly one label"
 
@@ -84,10 +85,6 @@ def local_values(network: Network) -> Bools:
     return network.completed(values)
 
 
-def breached(network: Network, values: Bools) -> Ints:
-    return np.flatnonzero(network.problem.violated(values) & (network.rule != HELPER))
-
-
 def breaches(network: Network, values: Bools) -> list[Breach]:
     """The ground rules that the values break, the costliest first."""
     rows, costs = breached(network, values).tolist(), np.abs(network.problem.weights)
@@ -113,8 +110,8 @@ def gold_world(network: Network) -> tuple[Network, Bools, list[Atoms]]:
     if not labelled[network.predicate >= 0].all():
         unscored = replace(network.problem, scores=np.zeros(len(values)))
         problem = clamped(unscored, np.flatnonzero(labelled), values[labelled])
-        breakable = np.pad(network.rule != HELPER, (0, labelled.sum()))
-        values = least_violating(problem, breakable, solver_of("auto")).values
+        groups = np.append(groundings(network), np.full(labelled.sum(), BACKGROUND))
+        values = least_violating(problem, groups, solver_of("auto")).values
     return network, values, outside
 
 
@@ -132,7 +129,8 @@ def audit(program: Program, instances: Iterable[Instance]) -> Audit:
     for network in ground_batches(program, instances):
         result.instances += len(network.instances)
         warnings.update(warning for each in network.warnings.values() for warning in each)
-        np.add.at(counts[0], network.rule[network.rule != HELPER], 1)
+        rows = one_of_each(np.arange(len(network.rule)), groundings(network))
+        np.add.at(counts[0], network.rule[rows], 1)
         count(1, network, local_values(network))
         if any(instance.gold is not None for instance in network.instances):
             labelled, values, outside = gold_world(network)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mln.conflicts import groundings
 from mln.errors import InputError, unknown
 from mln.gold import lacking
 from mln.instance import Answer
@@ -14,7 +15,7 @@ from mln.network import HELPER, Network
 from mln.parser import parse_atom
 from mln.printer import atom_text
 from solvers.components import objectives, split
-from solvers.conflict import conflict
+from solvers.conflict import BACKGROUND, conflict, one_of_each
 from solvers.edits import clamped
 from solvers.problem import Bools, Constraints, Ints, Options, Solution, Status
 from solvers.solver import Solver
@@ -74,7 +75,7 @@ def why(network: Network, best: Solution, atom: str, solver: Solver, options: Op
     found = solver.solve(forced, options)
     status = found.statuses[found.component[variable]]
     if status == Status.INFEASIBLE:
-        rows = conflict(forced, np.append(network.rule == HELPER, True)).tolist()
+        rows = conflict(forced, np.append(groundings(network), BACKGROUND)).tolist()
         reason = "these hard rules allow nothing else."
         return Why(atom, value, reason, rules=[network.describe(row) for row in rows])
     if status == Status.UNKNOWN:
@@ -134,4 +135,4 @@ def _ties(network: Network, before: Bools, after: Bools) -> Ints:
         changed[loose] = True
     may_hold = (least <= rows.high) & (most >= rows.low)
     at_risk = np.where(problem.weights < 0, may_hold, may_fail & (problem.weights > 0))
-    return np.flatnonzero(at_risk & kept & (network.rule != HELPER))
+    return one_of_each(np.flatnonzero(at_risk & kept), groundings(network))

@@ -25,7 +25,7 @@ from solvers.problem import Bools, Floats, Problem
 # Shared by the components that are not easy, since each iteration evaluates them all.
 TOTAL_ITEMS = 3_000_000
 TOTAL_OPERATIONS = 40_000_000
-ROUND_WORK = 100_000_000
+ROUND_WORK = 40_000_000
 
 CHAINS = 8
 FEWEST_SWEEPS, MOST_SWEEPS = 4, 250
@@ -126,7 +126,7 @@ class Likelihood:
             step = minimise(self.around(vector), vector, iterations, near=False)
             return step.vector, step.settled
         # Sampling alone makes a round appear to gain about this much.
-        noise = 0.5 + 4 * len(vector) / self._all.samples + self.sampled.sum() / 1000
+        noise = 0.5 + 2 * len(vector) / self._all.samples + self.sampled.sum() / 200
         steady: list[Floats] = []
         for turn in range(min(iterations, MOST_ROUNDS)):
             vector, gain, _ = minimise(self.around(vector), vector, 25, near=True, tolerance=0.02)

@@ -10,7 +10,7 @@ from solvers.marginals.elimination import Plan, plan
 from solvers.problem import Floats, Ints, Problem
 
 QUICK = 2_000  # items of a circuit: enough for most components, and found in about a millisecond
-PLANNING = 100  # operations on tables that a plan needs, at the very least, per literal
+PLANNING = 1_000  # operations on tables that take as long as planning does for one literal
 LARGEST_PLAN = 100_000  # variables, rows and literals; planning is not compiled
 
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
-from solvers.conflict import conflict, least_violating
+from solvers.conflict import BACKGROUND, conflict, least_violating
 from solvers.contract import random_problem
-from solvers.problem import Constraints, Problem
+from solvers.problem import Constraints, Problem, Status
 from solvers.registry import get_solver
 from tests.solvers.worlds import worlds
 
@@ -28,20 +28,28 @@ def all_hard(variables, rows):
 problems = st.integers(0, 10**6).map(mostly_hard)
 
 
-@given(problems, st.integers(0, 3))
-def test_a_conflict_cannot_hold_and_has_no_spare_row(problem, given_rows):
-    holds, hard = worlds(problem)[1], problem.weights == math.inf
-    background = hard & (np.arange(len(hard)) < given_rows)
-    holds = holds[holds[:, background].all(axis=1)]
+def grouped(problem, size, background):
+    """Groups of this size after some background rows, and by world, which groups hold."""
+    hard, rows = problem.weights == math.inf, np.arange(len(problem.weights))
+    groups = np.where(rows < background, BACKGROUND, rows // size)
+    holds = worlds(problem)[1]
+    by_group = [holds[:, hard & (groups == group)].all(axis=1) for group in [*rows, BACKGROUND]]
+    return groups, np.column_stack(by_group)
+
+
+@given(problems, st.integers(1, 3), st.integers(0, 3))
+def test_a_conflict_cannot_hold_and_has_no_spare_group(problem, size, background):
+    groups, holds = grouped(problem, size, background)
+    holds = holds[holds[:, BACKGROUND]]
     if not len(holds):
         return
-    found = conflict(problem, background)
-    assert (len(found) == 0) == holds[:, hard].all(axis=1).any()
+    found = groups[conflict(problem, groups)]
+    assert (len(found) == 0) == holds.all(axis=1).any()
     if len(found):
-        assert hard[found].all() and not background[found].any()
+        assert len(set(found) - {BACKGROUND}) == len(found)
         assert not holds[:, found].all(axis=1).any()
-        for row in found:
-            assert holds[:, found[found != row]].all(axis=1).any()
+        for group in found:
+            assert holds[:, found[found != group]].all(axis=1).any()
 
 
 def test_a_conflict_that_propagation_cannot_see():
@@ -56,13 +64,13 @@ def test_a_long_chain_is_reported_whole():
     assert len(conflict(all_hard(1501, [([0], 1, 1), *links, ([3001], 1, 1)]))) == 1502
 
 
-@settings(max_examples=50)
-@given(problems)
-def test_least_violating_breaks_fewest_and_then_scores_best(problem):
-    hard = problem.weights == math.inf
-    soft = replace(problem, weights=np.where(hard, 0, problem.weights))
-    _, holds, objectives = worlds(soft)
-    broken = (~holds[:, hard]).sum(axis=1)
-    found = least_violating(problem, hard, get_solver("auto"))
-    assert (~problem.constraints.holds(found.values))[hard].sum() == broken.min()
+@given(problems, st.integers(1, 3))
+def test_least_violating_breaks_fewest_and_then_scores_best(problem, size):
+    groups, holds = grouped(problem, size, 0)
+    soft = replace(problem, weights=np.nan_to_num(problem.weights, posinf=0))
+    values, _, objectives = worlds(soft)
+    broken = (~holds).sum(axis=1)
+    found = least_violating(problem, groups, get_solver("auto"))
+    assert broken[(values == found.values).all(axis=1)] == broken.min()
     assert found.objective == pytest.approx(objectives[broken == broken.min()].max(), abs=1e-6)
+    assert found.status == Status.OPTIMAL
