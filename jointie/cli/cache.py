@@ -24,8 +24,8 @@ def list_stages() -> None:
     entries = cache.entries()
     print(f"The cache is in {cache.folder()}; JOINTIE_CACHE moves it.")
     for stage in sorted({entry.stage for entry in entries}):
-        print(f"{stage:<12}{_amount([entry for entry in entries if entry.stage == stage])}")
-    print(f"{'in all':<12}{_amount(entries)}")
+        print(f"{stage:<19} {_amount([entry for entry in entries if entry.stage == stage])}")
+    print(f"{'in all':<19} {_amount(entries)}")
 
 
 @command.command()

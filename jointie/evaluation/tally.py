@@ -10,6 +10,7 @@ import numpy as np
 from solvers.problem import Floats
 
 ENDINGS = ("precision", "recall", "f1")
+TOTALS = ("violations", "seconds")  # the metrics that are no ratio of counts
 
 
 def metric_names(families: Sequence[str]) -> list[str]:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from jointie.evaluation.tally import TOTALS
 from jointie.report.table import INTERVALS, TESTS, Table, percent, tested, with_interval
 from jointie.report.view import ExperimentView, Row
 
-TOTALS = ("violations", "seconds")
 ABSENT = "–"
 
 
@@ -94,7 +94,7 @@ def _figure(metric: str, row: Row | None) -> str:
     if metric == "violations":
         return f"{row['value']:,.1f}".removesuffix(".0")
     if metric == "seconds":
-        return f"{row['value']:,.2f}"
+        return f"{row['value']:,.{3 if row['value'] < 1 else 1}f}"
     return with_interval(row["value"], row.get("low"), row.get("high"))
 
 
@@ -162,7 +162,8 @@ def _solvers(view: ExperimentView) -> Table:
         "shortfall",
         view.quality_name,
     ]
-    rows, reasons = [], {}
+    rows = []
+    reasons: dict[str, str] = {}
     for row in view.all("solvers"):
         label, solver = view.label(row), row["solver"]
         if label not in view.unswept:

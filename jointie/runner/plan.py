@@ -12,20 +12,17 @@ from typing import Any
 
 from jointie import cache
 from jointie.cache import Arrays
-from jointie.evaluation.tally import Tally
-from jointie.runner import corpora, recipes, scoring, stages
+from jointie.runner import checks, corpora, recipes, scoring, stages
 from jointie.runner.corpora import Fold
 from jointie.runner.jobs import Job
 from jointie.runner.manifest import Experiment, Variant, blaming, check_names, merged
 from jointie.runner.provenance import solver_version
 from jointie.runner.recipes import Recipe
 from jointie.tasks.instances import Instances
-from mln.errors import InputError
 from solvers.problem import Options
 from solvers.registry import solver_names
 
 BROWSED = 300  # documents in the report's browser, for each scorer of an experiment
-TOTALS = ("violations", "seconds")
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +87,9 @@ class Plan:
             with blaming(f"variants.{title}"):
                 for point, plain in variant.points(title).items():
                     self.arms += self._arms(plain, point)
-        self._check_metrics()
-        self._check_labels()
+        tests = [fold.test.documents for folds in self._folds.values() for fold in folds]
+        checks.check_metrics(experiment, task, tests)
+        checks.check_labels(experiment, [arm.label for arm in self.arms])
         self.contrasts = {scorer: self._contrasts(scorer) for scorer in self.scorers}
 
     def jobs(self) -> Iterator[Job]:
@@ -106,6 +104,13 @@ class Plan:
     def label(self, scorer: str, variant: str | None, system: str) -> str:
         prefix = variant or (scorer if scorer != self.scorer else None)
         return f"{prefix}/{system}" if prefix else system
+
+    def about(self, arm: Arm, **changes: Any) -> dict[str, Any]:
+        """The keys that say whose figure a row of the results is."""
+        corpus = corpora.SAMPLE if self.corpus == self.task.sample else self.corpus.resolve().name
+        about = {"experiment": self.name, "task": self.task.name, "corpus": corpus}
+        about |= {"scorer": arm.scorer, "system": arm.system}
+        return {**about, "solver": arm.solver, "variant": arm.variant, **changes}
 
     def _job(
         self,
@@ -215,39 +220,3 @@ class Plan:
             name, key = f"contrast {run.where}", [list(systems), limit, lines]
             jobs.append(self._job("contrasts", name, key, stages.contrast, arguments, needs))
         return jobs
-
-    def _check_metrics(self) -> None:
-        tests = [fold.test.documents for folds in self._folds.values() for fold in folds]
-        known = Tally.of([self.task.count(it, it) for it in tests[0][:200]]).metrics
-        experiment = self.experiment
-        with blaming("objective"):
-            check_names("metric", experiment.objective or (), known)
-        shown = {
-            "metrics": experiment.metrics or (),
-            "tables": [metric for view in experiment.tables.values() for metric in view.metrics],
-            "quoted": [metric for quoted in experiment.quoted for metric in quoted.figures],
-        }
-        for key, metrics in shown.items():
-            with blaming(key):
-                check_names("metric", metrics, [*known, *TOTALS])
-        subsets = {name for test in tests for it in test for name in self.task.subsets(it)}
-        asked = [it.subset for it in (*experiment.tables.values(), *experiment.quoted)]
-        check_names("subset", filter(None, asked), subsets)
-
-    def _check_labels(self) -> None:
-        experiment = self.experiment
-        labels = [arm.label for arm in self.arms]
-        if repeated := [label for label in labels if labels.count(label) > 1]:
-            raise InputError(f"variants: two rows would be called '{repeated[0]}'")
-        named = {
-            "baselines": experiment.baselines or (),
-            "compare": [label for pair in experiment.compare for label in pair],
-            "tables": [label for view in experiment.tables.values() for label in view.rows or ()],
-        }
-        for key, names in named.items():
-            with blaming(key):
-                check_names("system", names, labels)
-        with blaming("quoted"):
-            check_names(
-                "table", [it.table for it in experiment.quoted if it.table], experiment.tables
-            )

@@ -8,8 +8,7 @@ from typing import Any
 
 from jointie.cache import Arrays, decode
 from jointie.evaluation.bootstrap import intervals, paired
-from jointie.evaluation.tally import Tally
-from jointie.runner.corpora import SAMPLE
+from jointie.evaluation.tally import TOTALS, Tally
 from jointie.runner.jobs import Failure, Job, Outcome
 from jointie.runner.plan import Arm, Plan, Run
 
@@ -50,13 +49,6 @@ class Results:
         done = [outcome for outcome in outcomes if not isinstance(outcome, Failure)]
         return done if len(done) == len(jobs) else None
 
-    def _about(self, arm: Arm, **changes: Any) -> Row:
-        plan = self.plan
-        corpus = SAMPLE if plan.corpus == plan.task.sample else plan.corpus.name
-        about = {"experiment": plan.name, "task": plan.task.name, "corpus": corpus}
-        about |= {"scorer": arm.scorer, "system": arm.system}
-        return {**about, "solver": arm.solver, "variant": arm.variant, **changes}
-
     def _row(self, about: Row, metric: str, *figures: float | None, **part: Any) -> None:
         value, low, high = (*figures, None, None)[:3]
         whole = {"subset": None, "fold": None, "seed": None, **part}
@@ -72,7 +64,7 @@ class Results:
     def _add(self, arm: Arm) -> None:
         summaries = {}
         for solver, jobs in arm.answers.items():
-            about = self._about(arm, solver=solver)
+            about = self.plan.about(arm, solver=solver)
             if (answers := self._finished(jobs)) is None:
                 missing = self.outcomes[jobs[0].key]
                 if isinstance(missing, Failure) and missing.kind == "unavailable":
@@ -82,14 +74,14 @@ class Results:
             summaries[solver] = [decode(it["summary"]) for it in answers]
             tally = _tally(arm.runs, counts)
             self._score(about, tally, () if solver == arm.solver else self._shown)
-            for total in ("violations", "seconds"):
+            for total in TOTALS:
                 self._row(about, total, self._total(summaries[solver], total))
             if solver == arm.solver:
                 self._add_parts(arm, tally, counts)
         self._add_solvers(arm, summaries)
         for run, tuned in zip(arm.runs, self._finished(arm.tunings) or (), strict=False):
             part = {"fold": run.fold.number, "seed": run.seed}
-            self.tuning.append({**self._about(arm), **part, **decode(tuned["record"])})
+            self.tuning.append({**self.plan.about(arm), **part, **decode(tuned["record"])})
 
     def _total(self, summaries: Sequence[Row], name: str) -> float:
         """Summed over folds, averaged over seeds."""
@@ -97,7 +89,7 @@ class Results:
 
     def _add_parts(self, arm: Arm, tally: Tally, counts: Sequence[Any]) -> None:
         """Subsets, folds and seeds."""
-        about, objective = self._about(arm), self.plan.objective
+        about, objective = self.plan.about(arm), self.plan.objective
         tallies = self._tallies[arm.label] = {None: tally}
         members = [self.plan.task.subsets(it) for run in arm.runs for it in run.fold.test.documents]
         for subset in sorted({name for names in members for name in names}):
@@ -143,7 +135,7 @@ class Results:
                 "busy": seconds > BUSY * self._total(runs, "processor_seconds") + 0.02 * len(runs),
                 "reason": next((reason for it in runs for reason in it["reasons"]), None),
             }
-            self.solvers.append({**self._about(arm, solver=solver), **row})
+            self.solvers.append({**self.plan.about(arm, solver=solver), **row})
             if solver == arm.solver and len(solved) < len(statuses):
                 self.warnings.append(
                     f"{arm.label}: {solver} solved {len(solved):,} of {len(statuses):,} documents,"
@@ -155,7 +147,7 @@ class Results:
     def _add_diagnosis(self, arm: Arm) -> None:
         if (found := self._finished([run.diagnosis for run in arm.runs])) is None:
             return
-        about = self._about(arm, system=SCORER, solver=None)
+        about = self.plan.about(arm, system=SCORER, solver=None)
         tally = _tally(arm.runs, [decode(it["counts"]) for it in found])
         if tally.families:
             self._score(about, tally)
@@ -193,57 +185,11 @@ class Results:
                 continue
             other = arms[second]
             against = {"baseline": other.system, "baseline_scorer": other.scorer}
-            about = {**self._about(arms[first]), **against, "baseline_variant": other.variant}
+            about = {**self.plan.about(arms[first]), **against, "baseline_variant": other.variant}
             for subset, tally in self._tallies[first].items():
                 for metric, found in paired(tally, self._tallies[second][subset]).items():
                     if metric in metrics:
                         yield {**about, "subset": subset, "metric": metric, **found._asdict()}
-
-    def description(self) -> Row:
-        """What a report needs to lay the rows out."""
-        plan, experiment = self.plan, self.plan.experiment
-        first = plan.arms[0]
-        folds = [run.fold for run in first.runs[:: len(experiment.seeds)]]
-        documents = [document for fold in folds for document in fold.test.documents]
-        about = self._about(first)
-        title = experiment.title or f"{about['task'].capitalize()}, {about['corpus']}"
-        if plan.corpus == plan.task.sample:
-            title += f" ({plan.task.sample_note} sample data, not a real corpus)"
-        every = {run.fold: None for arm in plan.arms for run in arm.runs}
-        return {
-            "name": plan.name,
-            "title": title,
-            **{key: about[key] for key in ("task", "corpus", "scorer")},
-            "notes": experiment.notes,
-            "warnings": self.warnings,
-            "documents": len(documents),
-            "groups": len({document.group for document in documents}),
-            "folds": [fold.number for fold in folds],
-            "seeds": experiment.seeds,
-            "metrics": plan.metrics,
-            "objective": plan.objective,
-            "systems": [
-                {"label": arm.label, **{key: self._about(arm)[key] for key in IDENTITY}}
-                for arm in plan.arms
-            ],
-            "tables": {title: view.model_dump() for title, view in experiment.tables.items()},
-            "quoted": [quoted.model_dump() for quoted in experiment.quoted],
-            "sweeps": [
-                {"name": name, "variants": dict(zip(it.points(name), it.values, strict=True))}
-                for name, it in experiment.variants.items()
-                if it.values
-            ],
-            "data": [
-                {
-                    "fold": fold.number,
-                    "part": name,
-                    "documents": len(it.documents),
-                    "hash": it.digest,
-                }
-                for fold in every
-                for name, it in (("train", fold.train), ("dev", fold.dev), ("test", fold.test))
-            ],
-        }
 
     def disagreements(self) -> Iterator[Row]:
         """For the report's browser. They hold the corpus's text, so results.json omits them."""
@@ -255,9 +201,6 @@ class Results:
                     "differing": sum(it["differing"] for it in found),
                     "documents": [document for it in found for document in it["documents"]],
                 }
-
-
-IDENTITY = ("scorer", "variant", "system", "solver")
 
 
 def _tally(runs: Sequence[Run], counts: Sequence[Any]) -> Tally:

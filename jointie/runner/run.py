@@ -9,6 +9,7 @@ from typing import Any
 
 from jointie import data
 from jointie.runner import corpora, provenance
+from jointie.runner.description import describe
 from jointie.runner.executors import open_workers
 from jointie.runner.jobs import Failure, execute
 from jointie.runner.manifest import Manifest, blaming
@@ -68,7 +69,7 @@ def run(
         "title": manifest.title or path.stem,
         "notes": manifest.notes,
         "failures": [{"job": failure.job, "message": failure.message} for failure in failures],
-        "experiments": [part.description() for part in parts],
+        "experiments": [describe(part.plan, part.warnings) for part in parts],
         **{name: [row for part in parts for row in getattr(part, name)] for name in LISTS},
         "provenance": provenance.record(manifest.model_dump(exclude_defaults=True)),
     }

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -19,15 +20,16 @@ from jointie.runner.tuning import Fitted
 from jointie.task import Document, Markup, Scores, Task
 from jointie.tasks import get_task
 from jointie.tasks.instances import Instances
+from mln.conflicts import broken
 from mln.inference import solve
 from mln.instance import Answer, Atoms
 from mln.network import Network
 from mln.parser import parse_program
 from mln.printer import program_text
-from solvers.problem import Ints, Options, Solution
+from solvers.problem import Bools, Options, Solution
 from solvers.registry import get_solver
 
-VERSION = 1  # raise it when a stage starts to give another result
+VERSION = 2  # raise it when a stage starts to give another result
 RULES_SHOWN = 6  # of those that one answer breaks
 FOLDER = re.compile(r'^[^"]*?[/\\](?=[^/\\]*:\d+:)')  # of the rule's file: no use to a co-author
 
@@ -92,10 +94,9 @@ def answer(
             true = fitted.decide(scores)
     else:
         true = _solve(fitted, scores, solver, options, summary)
-    broken = _violated(_judge(task, reference, fitted), scores, true)
-    summary["violations"] = sum(
-        int(np.isinf(network.problem.weights[rows]).sum()) for network, rows in broken
-    )
+    judge = _judge(task, reference, fitted)
+    networks = judge.networks(scores) if judge.program else []
+    summary["violations"] = sum(map(len, map(broken, networks, _assignments(networks, true))))
     counts = [
         task.count(document, task.label(document.unlabelled(), each, atoms))
         for document, each, atoms in zip(gold, scores, true, strict=True)
@@ -155,14 +156,13 @@ def _judge(task: Task[Any], reference: Recipe, fitted: Fitted) -> Fitted:
     return Fitted(task.systems[reference.base], reference.program, settings)
 
 
-def _violated(
-    judge: Fitted, scores: Sequence[Scores], true: Sequence[Atoms]
-) -> Iterator[tuple[Network, Ints]]:
-    done = 0
-    for network in judge.networks(scores) if judge.program else ():
-        values = network.assignment(true[done : done + len(network.instances)])
-        done += len(network.instances)
-        yield network, np.flatnonzero(network.problem.violated(values)).astype(np.int32)
+def _assignments(networks: Sequence[Network], true: Sequence[Atoms]) -> Iterator[Bools]:
+    """Any system's answers as values of each network, which may lack some of its predicates."""
+    rest = iter(true)
+    for network in networks:
+        names = network.program.open_predicates
+        part = islice(rest, len(network.instances))
+        yield network.assignment([{name: it.get(name, ()) for name in names} for it in part])
 
 
 def contrast(
@@ -209,17 +209,15 @@ def _against(
     networks: Sequence[Network], own: Sequence[Atoms], other: Sequence[Atoms]
 ) -> Iterator[list[str]]:
     """By document, the groundings that the other answer breaks and our own keeps, gravest first."""
-    done = 0
-    for network in networks:
-        part = slice(done, done := done + len(network.instances))
+    sides = zip(networks, _assignments(networks, own), _assignments(networks, other), strict=True)
+    for network, ours, theirs in sides:
         problem = network.problem
-        ours, theirs = (problem.violated(network.assignment(side[part])) for side in (own, other))
-        rows = np.flatnonzero(theirs & ~ours)
+        rows = np.flatnonzero(problem.violated(theirs) & ~problem.violated(ours))
         rows = rows[np.argsort(-np.abs(problem.weights[rows]), kind="stable")]
         owner = network.row_instance[rows]
         for instance in range(len(network.instances)):
-            shown = rows[owner == instance][:RULES_SHOWN].tolist()
-            yield [FOLDER.sub("", network.describe(row)) for row in shown]
+            described = map(network.describe, rows[owner == instance][:RULES_SHOWN].tolist())
+            yield [FOLDER.sub("", text) for text in dict.fromkeys(described)]
 
 
 def _marks(markup: Markup) -> dict[str, Any]:

@@ -29,7 +29,9 @@ def test_the_example_needs_no_python():
 
 def test_the_pipeline_takes_best_labels_and_positive_atoms_and_none_is_not_counted(tmp_path):
     rules = tmp_path / "rules.mln"
-    rules.write_text("Span(span, label!)\nLink(span, span)\nLink(a, b) => Span(a, O).\n")
+    rules.write_text(
+        "Span(span, label!)\nLink(span, span)\nLink(a, b) => Span(a, O) ^ Span(b, N).\n"
+    )
     case = {
         "scores": {
             "Span": [[1, "O", -2], [1, "N", -1], [2, "O", 3], [2, "N", 0]],
@@ -47,7 +49,7 @@ def test_the_pipeline_takes_best_labels_and_positive_atoms_and_none_is_not_count
     results = run.run(manifest.load(path), path, jobs=1).results
     metrics = ("Span.precision", "Span.recall", "Link.f1", "all.f1", "violations")
     found = [find(results, "pipeline", metric)["value"] for metric in metrics]
-    assert found == pytest.approx([1, 0.5, 1, 0.8, 1])
+    assert found == pytest.approx([1, 0.5, 1, 0.8, 1])  # both conjuncts fail in one grounding
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,63 @@
+"""An experiment's entry in results.json: what was run, on which data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from jointie import cache
+from jointie.runner.plan import Arm, Plan
+
+
+def describe(plan: Plan, warnings: Sequence[str]) -> dict[str, Any]:
+    """What a report needs to lay the rows out."""
+    experiment = plan.experiment
+    first = plan.arms[0]
+    folds = [run.fold for run in first.runs[:: len(experiment.seeds)]]
+    documents = [document for fold in folds for document in fold.test.documents]
+    about = plan.about(first)
+    title = experiment.title or f"{about['task'].capitalize()}, {about['corpus']}"
+    if plan.corpus == plan.task.sample:
+        title += f" ({plan.task.sample_note} sample data, not a real corpus)"
+    every = {run.fold: None for arm in plan.arms for run in arm.runs}
+    return {
+        "name": plan.name,
+        "title": title,
+        **{key: about[key] for key in ("task", "corpus", "scorer")},
+        "notes": experiment.notes,
+        "warnings": list(warnings),
+        "documents": len(documents),
+        "groups": len({document.group for document in documents}),
+        "folds": [fold.number for fold in folds],
+        "seeds": experiment.seeds,
+        "metrics": plan.metrics,
+        "objective": plan.objective,
+        "systems": [_system(plan, arm) for arm in plan.arms],
+        "tables": {title: view.model_dump() for title, view in experiment.tables.items()},
+        "quoted": [quoted.model_dump() for quoted in experiment.quoted],
+        "sweeps": [
+            {"name": name, "variants": dict(zip(it.points(name), it.values, strict=True))}
+            for name, it in experiment.variants.items()
+            if it.values
+        ],
+        "data": [
+            {
+                "fold": fold.number,
+                "part": name,
+                "documents": len(it.documents),
+                "hash": it.digest,
+            }
+            for fold in every
+            for name, it in (("train", fold.train), ("dev", fold.dev), ("test", fold.test))
+        ],
+    }
+
+
+def _system(plan: Plan, arm: Arm) -> dict[str, Any]:
+    return {
+        "label": arm.label,
+        **{key: plan.about(arm)[key] for key in ("scorer", "variant", "system", "solver")},
+        "hash": cache.digest(arm.recipe.key)[:16],  # of its rules and grid
+        "scorer_version": plan.task.scorers[arm.scorer].version,
+        "scorer_settings": arm.runs[0].training.settings.model_dump(mode="json"),
+    }
