@@ -24,7 +24,6 @@ BEHIND = {"auto": "highspy", "highs": "highspy", "cbc": "pulp", "gurobi": "gurob
 ABSOLUTE = re.compile(r"(?<![^\s'\"(=\[,])(?:[A-Za-z]:\\|/)(?:[^\s/\\'\"]+[/\\])+")
 
 
-@once
 def versions() -> dict[str, str]:
     """Of the libraries that we use, and of every package that registers a task or a solver."""
     points = [*entry_points(group="jointie.tasks"), *entry_points(group="jointie.solvers")]
