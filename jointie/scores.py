@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -29,7 +28,7 @@ def plain(program: Program, instance: Instance, kind: Kind = "weights") -> Insta
         gold = instance.gold and {n: _atoms(program, n, it) for n, it in instance.gold.items()}
     except InputError as error:
         raise error_in(instance, error.message) from None
-    return replace(instance, scores=scores, facts=facts, gold=gold)
+    return Instance(scores, facts, gold, instance.id, instance.place)
 
 
 def flatten(program: Program, predicate: str, scores: Any) -> tuple[list[tuple[Any, ...]], Any]:
@@ -56,7 +55,8 @@ def _scored(program: Program, name: str, scores: Any, kind: Kind) -> Any:
 
 
 def _has_tensors(rows: Any) -> bool:
-    return any(hasattr(row[-1], "detach") for row in rows[:1] if isinstance(row, ROW) and len(row))
+    first = rows[0] if rows else None
+    return isinstance(first, ROW) and len(first) > 0 and hasattr(first[-1], "detach")
 
 
 def _number(value: Any) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -19,10 +19,12 @@ def text_of(constant: Any) -> str:
     """The text that identifies a constant: ``1``, ``1.0`` and ``"1"`` all give ``"1"``."""
     if isinstance(constant, str):
         return constant
-    if isinstance(constant, bool) or not isinstance(constant, Real) or not math.isfinite(constant):
-        raise ValueError(f"expected a string or a finite number, found {constant!r}")
-    whole = int(constant)  # type: ignore[call-overload]
-    return str(whole) if whole == constant else repr(float(constant))
+    if isinstance(constant, Real) and not isinstance(constant, bool):
+        if isinstance(constant, Integral) or float(constant).is_integer():
+            return str(int(constant))  # type: ignore[call-overload]
+        if math.isfinite(constant):
+            return repr(float(constant))
+    raise ValueError(f"expected a string or a finite number, found {constant!r}")
 
 
 def number_of(text: str) -> float:

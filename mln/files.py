@@ -22,12 +22,12 @@ MAX_LINE_LENGTH = 64_000_000  # characters; a whole corpus is often one line of 
 def read_lines(path: str | Path) -> Iterator[tuple[Place, str]]:
     """Each line of a UTF-8 file, without its ending. ``.gz`` is unpacked and ``-`` is stdin."""
     name = str(path)
-    for number, line in enumerate(_lines(name), 1):
+    for number, line in enumerate(_pieces(name, 0), 1):
         yield Place(name, number), line.rstrip("\n")
 
 
 def read_text(path: str | Path) -> str:
-    return "".join(_lines(str(path)))
+    return "".join(_pieces(str(path), 1 << 20))
 
 
 def parse_json(text: str, place: Place) -> Any:
@@ -55,21 +55,26 @@ def read_json(path: str | Path) -> Any:
     return parse_json(read_text(path), Place(str(path)))
 
 
-def _lines(name: str) -> Iterator[str]:
+def _pieces(name: str, size: int) -> Iterator[str]:
+    """The text in pieces of so many characters and the rest of their line."""
     opener: Any = gzip.open if name.endswith(".gz") else open
     source = os.dup(sys.stdin.fileno()) if name == "-" else name
+    line = 1
     try:
         # Bad bytes are kept as surrogates so that the message can name their line.
         with opener(source, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_LENGTH + 1), ""), 1):
-                if len(line) > MAX_LINE_LENGTH:
+            while piece := file.read(size) + file.readline(MAX_LINE_LENGTH + 1):
+                last = piece.rfind("\n", 0, -1) + 1
+                if len(piece) - last > MAX_LINE_LENGTH:
                     message = f"the line is longer than {MAX_LINE_LENGTH:,} characters"
-                    raise InputError(message, Place(name, number))
-                if not line.isascii():
-                    line.encode()
-                yield line
-    except UnicodeEncodeError:
-        raise InputError("expected UTF-8; save the file as UTF-8", Place(name, number)) from None
+                    raise InputError(message, Place(name, line + piece.count("\n", 0, last)))
+                if not piece.isascii():
+                    piece.encode()
+                yield piece
+                line += piece.count("\n")
+    except UnicodeEncodeError as error:
+        place = Place(name, line + piece.count("\n", 0, error.start))
+        raise InputError("expected UTF-8; save the file as UTF-8", place) from None
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"cannot read the file: {reason}", Place(name)) from None
@@ -93,8 +98,8 @@ def writing(path: str | Path | None) -> Iterator[TextIO]:
     """A UTF-8 file that appears whole or not at all. ``.gz`` is packed; no path means stdout."""
     if path is None or str(path) == "-":
         yield sys.stdout
-    elif Path(path).is_char_device() or Path(path).is_fifo():  # such as /dev/null: not replaceable
-        with Path(path).open("w", encoding="utf-8") as file:
+    elif Path(path).parent in (Path("/dev"), Path("/dev/fd")) or Path(path).is_fifo():
+        with Path(path).open("a", encoding="utf-8") as file:  # a stream cannot be replaced
             yield file
     else:
         opener: Any = gzip.open if str(path).endswith(".gz") else open

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from mln.errors import Place
@@ -143,6 +143,7 @@ class Program:
         return tuple(name for name, predicate in self.predicates.items() if not predicate.closed)
 
 
+@cache
 def is_numeric(type_name: str) -> bool:
     """Whether the type, such as `float_` or `int_`, holds numbers instead of symbols."""
     return type_name.startswith(("float", "double", "int")) and type_name.endswith("_")

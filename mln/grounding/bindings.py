@@ -197,12 +197,11 @@ class Plan:
         self, world: World, table: Ints, *, estimate: bool = True
     ) -> Iterator[tuple[Ints, float]]:
         """The bindings in tables of bounded size, each with the share of the work done so far."""
-        pending = [(table, 0, 0.0, 1.0)]
+        pending, steps = [(table, 0, 0.0, 1.0)], self.steps
         passed = 0
         while pending:
             table, first, before, share = pending.pop()
-            for number in range(first, len(self.steps)):
-                step = self.steps[number]
+            for number, step in enumerate(steps[first:], first):
                 if not isinstance(step, Join):
                     table = step(world, table)
                     continue

@@ -82,7 +82,7 @@ def populate(
 
     scopes = [*plans.everything, *plans.scopes] if evidence else plans.scopes
     uncertain = {*program.open_predicates, *scores, *(scope.predicate for scope in scopes)}
-    true = {name: world[name].rows for name in program.predicates if name in uncertain}
+    true = {name: world.rows_of(name) for name in program.predicates if name in uncertain}
     made: dict[str, list[_Made]] = defaultdict(list)
     merged: dict[str, Candidates] = {}
 
@@ -104,7 +104,9 @@ def populate(
         merge(name)
 
     for name, atoms in merged.items():
-        if atoms.scored is not None and len(atoms.scored.rows) > (atoms.sources >= 0).sum():
+        if atoms.scored is not None and len(atoms.scored.rows) > np.count_nonzero(
+            atoms.sources + 1
+        ):
             _refuse_two_scores(name, atoms.scored, sheets, constants)
         first, fixed = world.variables, len(true[name])
         world.variables += len(atoms.scores) - fixed
@@ -119,6 +121,12 @@ def _merged(
     true: Ints, scored: Given | None, made: Sequence[_Made], excluded: Relation | None
 ) -> Candidates:
     """Each atom once: the true ones, the scored ones, then the rest of those that scopes make."""
+    if scored and not (len(true) or made or excluded):  # the usual case, if no row is repeated
+        assert scored.scores is not None
+        relation = Relation.true(scored.rows)
+        if not relation.has_repeats():
+            sources = np.arange(len(scored.rows), dtype=np.int32)
+            return Candidates(relation, scored.scores, sources, scored, slice(0, 0))
     given = scored.rows if scored else true[:0]
     rows = np.concatenate([true, given, *(part.rows for part in made)])
     group, firsts = group_rows(rows)

@@ -46,7 +46,8 @@ class Members:
     literal: int
 
     def __call__(self, world: World, table: Ints) -> tuple[Ints, Ints]:
-        table = np.ascontiguousarray(table[:, : self.owner])  # later gates may have added columns
+        if table.shape[1] > self.owner:  # later gates have added columns
+            table = table[:, : self.owner].copy()
         table = self.plan.all(world, kernels.append(table, np.arange(len(table), dtype=np.int32)))
         return table[:, self.owner].copy(), table[:, self.literal >> 1] ^ (self.literal & 1)
 

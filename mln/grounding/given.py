@@ -89,13 +89,13 @@ def _table(predicate: Predicate, listed: list[Any], constants: Constants, scored
     ids = np.fromiter(map(constants.__getitem__, spelt), np.int32, len(spelt))
     counts = list(map(len, listed))
     table = np.empty((len(rows), 1 + arity), np.int32)
-    table[:, 0] = np.repeat(np.arange(len(counts)), counts) if len(counts) > 1 else 0
+    table[:, 0] = np.arange(len(counts)).repeat(counts) if len(counts) > 1 else 0
     table[:, 1:] = ids.reshape(len(rows), arity)
     return Given(cells, counts, table, scores)
 
 
 def _number(constant: Any) -> Any:
-    return number_of(constant) if isinstance(constant, str) else constant
+    return number_of(constant) if isinstance(constant, str) else float(constant)
 
 
 def _checked(program: Program, instance: Instance, name: str, rows: Any, scored: bool) -> list[Any]:

@@ -53,14 +53,15 @@ class Grounder:
     def add(self, rule: CompiledRule, most: float = math.inf) -> None:
         """Raises `TooLarge`, and adds nothing, past the limit or past ``most`` literals."""
         world, blocks, broken, size = self.world, [], [], 0
-        helpers = len(world.helpers)
+        helpers, room = len(world.helpers), min(most, world.limit - self.size)
         with blaming(rule.rule, world.limit):
             for block, done in rule.blocks(world, broken):
                 blocks.append(block)
                 size += len(block.rows.literals)
-                size += sum(3 * len(rows.literals) for rows in world.helpers[helpers:])
-                helpers = len(world.helpers)
-                check_size(size, done, min(most, world.limit - self.size))
+                while helpers < len(world.helpers):  # each is defined by two longer rows
+                    size += 3 * len(world.helpers[helpers].literals)
+                    helpers += 1
+                check_size(size, done, room)
         self.blocks += blocks
         self.size += size
         if broken:

@@ -53,6 +53,10 @@ class Relation:
             self._indexes[columns] = (numbers, *kernels.index(self.rows, numbers))
         return self._indexes[columns]
 
+    def has_repeats(self) -> bool:
+        chain = self.index(tuple(range(self.rows.shape[1])))[2]  # look-ups need this index anyway
+        return bool(np.count_nonzero(chain[:, 0] + 1))
+
     def codes_of(self, rows: Ints) -> Ints:
         """The code of each of these atoms; `FALSE` for those that are absent."""
         columns, slots, _ = self.index(tuple(range(rows.shape[1])))

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
 from mln.constants import text_of
 from mln.grounding.candidates import Candidates
 from mln.grounding.given import ROW
@@ -19,9 +17,10 @@ def spelt(grounder: Grounder, atoms: Candidates, which: Ints) -> list[tuple[Any,
     rows, sources = atoms.relation.rows, atoms.sources[which]
     arity = rows.shape[1] - 1
     cells = atoms.scored.cells if atoms.scored else []
-    listed = [tuple(cells[at : at + arity]) for at in (sources * arity).tolist()]
-    unscored = np.flatnonzero(sources < 0)
-    if len(unscored):
+    starts = (sources * arity).tolist()
+    listed = [tuple(cells[at : at + arity]) for at in starts]
+    if starts and min(starts) < 0:
+        unscored = (sources < 0).nonzero()[0]
         constants = grounder.world.constants
         texts, has_numbers = constants.texts, len(constants) > len(constants.texts)
         numbers: dict[int, dict[str, Any]] = {}

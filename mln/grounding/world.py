@@ -112,12 +112,14 @@ class World(dict[Hashable, Relation]):
         self._mentions = mentions  # rows by predicate, whose constants make the domains
 
     def __missing__(self, key: Hashable) -> Relation:
-        if isinstance(key, Domain):
-            rows = self._domain(key)
-        else:
-            rows = np.empty((0, 1 + len(self.program.predicates[str(key)].types)), np.int32)
+        rows = self._domain(key) if isinstance(key, Domain) else self.rows_of(str(key))
         self[key] = Relation.true(rows)
         return self[key]
+
+    def rows_of(self, predicate: str) -> Ints:
+        if predicate in self:
+            return self[predicate].rows
+        return np.empty((0, 1 + len(self.program.predicates[predicate].types)), np.int32)
 
     def add_helpers(self, literals: Ints, lengths: Ints, least: Ints) -> Ints:
         """The codes of new variables, each true when at least so many of its literals are."""

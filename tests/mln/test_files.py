@@ -1,0 +1,64 @@
+import gzip
+import subprocess
+import sys
+
+import pytest
+
+from mln import files
+from mln.errors import InputError
+
+READERS = [files.read_text, lambda path: "".join(f"{text}\n" for _, text in files.read_lines(path))]
+
+
+@pytest.mark.parametrize("read", READERS)
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("a b.txt", "é\n中\n".encode()),
+        ("marked.txt", "é\r\n中\r\n".encode("utf-8-sig")),
+        ("packed.gz", gzip.compress("é\n中\n".encode(), mtime=0)),
+    ],
+)
+def test_ordinary_ways_of_saving_give_the_same_text(tmp_path, read, name, data):
+    (tmp_path / name).write_bytes(data)
+    assert read(tmp_path / name) == "é\n中\n"
+
+
+@pytest.mark.parametrize("read", READERS)
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [
+        ("f", b"fine\n" * 300_000 + "é\n".encode("latin-1"), "f:300001: expected UTF-8"),
+        ("f", "one\n".encode("utf-16"), "f:1: expected UTF-8"),
+        ("f.gz", gzip.compress(b"one\n" * 99)[:-9], "f.gz: cannot read"),
+        ("f", b"fine\n" + b"x" * 3_000_000, "f:2: the line is longer than 1,000"),
+    ],
+    ids=["latin-1", "utf-16", "truncated", "long"],
+)
+def test_what_cannot_be_read_is_named(tmp_path, monkeypatch, read, name, data, message):
+    monkeypatch.setattr(files, "MAX_LINE_LENGTH", 1000)
+    (tmp_path / name).write_bytes(data)
+    with pytest.raises(InputError, match=message):
+        read(tmp_path / name)
+
+
+def test_a_repeated_json_key_is_refused(tmp_path):
+    (tmp_path / "f").write_text('{"a": {"d": 1, "d": 2}}')
+    with pytest.raises(InputError, match="'d' is used twice"):
+        files.read_json(tmp_path / "f")
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    (tmp_path / "out").write_text("old")
+    with pytest.raises(KeyboardInterrupt), files.writing(tmp_path / "out") as file:
+        file.write("new")
+        raise KeyboardInterrupt
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out", "old")]
+
+
+def test_writing_to_redirected_standard_output_keeps_what_is_there(tmp_path):
+    code = "from mln.files import writing\nwith writing('/dev/stdout') as f: f.write('two')"
+    (tmp_path / "out").write_text("one ")
+    with (tmp_path / "out").open("a") as out:
+        subprocess.run([sys.executable, "-c", code], stdout=out, check=True)
+    assert (tmp_path / "out").read_text() == "one two"
