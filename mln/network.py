@@ -16,12 +16,13 @@ from mln.grounding.candidates import Candidates
 from mln.grounding.given import tabulate
 from mln.grounding.grounder import HELPER, Grounder
 from mln.grounding.keys import KEY
-from mln.grounding.relation import filled, group_rows, ints
+from mln.grounding.parameters import Parameter, parameters_of
+from mln.grounding.relation import filled, ints
 from mln.grounding.rules import Block
 from mln.grounding.spelling import spelt
 from mln.grounding.world import constraints_of
 from mln.instance import Answer, Atoms, Evidence, Instance
-from mln.syntax import Program, Variable, atoms_in
+from mln.syntax import Program, Variable
 from solvers.problem import Bools, Floats, Ints, Problem, Solution, Status
 
 __all__ = ["HELPER", "KEY", "GroundAtom", "Network", "Parameter"]
@@ -30,13 +31,6 @@ __all__ = ["HELPER", "KEY", "GroundAtom", "Network", "Parameter"]
 class GroundAtom(NamedTuple):
     predicate: str
     constants: tuple[Any, ...]
-
-
-class Parameter(NamedTuple):
-    """A weight that learning may change."""
-
-    rule: int
-    constants: tuple[tuple[str, str], ...] = ()  # the name and value of each `+` variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,12 +72,12 @@ class Network:
                 predicate[atoms.variables] = number
                 local_scores[atoms.variables] = atoms.scores[atoms.fixed :]
         problem = Problem(constraints, _scaled(program, predicate, local_scores), weights)
-        parameters = (
-            _parameters(grounder, blocks) if grounder.learning else (filled(len(rule), -1), ())
-        )
+        parameter, parameters = filled(len(rule), -1), list[Parameter]()
+        if grounder.learning:
+            parameter, parameters = parameters_of(program, blocks, grounder.world.constants.texts)
         return cls(
             program, grounder.instances, grounder.evidence, problem, grounder.variable_instances(),
-            predicate, local_scores, rule, *parameters, dict(grounder.warnings),
+            predicate, local_scores, rule, parameter, parameters, dict(grounder.warnings),
             time.perf_counter() - started, grounder, grounder.candidates, blocks,
         )  # fmt: skip
 
@@ -132,7 +126,7 @@ class Network:
 
     def atoms(self, variables: Ints) -> list[GroundAtom]:
         """The atoms that the variables stand for, spelt as their instances spell them."""
-        variables, found = np.asarray(variables, np.int32), {}
+        variables, found = np.asarray(variables), dict[int, GroundAtom]()
         for name, atoms in self._candidates.items():
             first, end = atoms.variables.start, atoms.variables.stop
             own = variables[(first <= variables) & (variables < end)]
@@ -222,8 +216,8 @@ class Network:
             elif status > Status.FEASIBLE:  # its atoms break a hard rule, or are a mere guess
                 answer.score, answer.true = None, {name: [] for name in true}
             answers.append(answer)
-        for instance, warnings in self.warnings.items():
-            answers[instance].warnings += warnings
+        for number, warnings in self.warnings.items():
+            answers[number].warnings += warnings
         for component, note in solution.notes.items():
             if note not in answers[owners[component]].warnings:
                 answers[owners[component]].warnings.append(note)
@@ -280,35 +274,3 @@ def _scaled(program: Program, predicate: Ints, scores: Floats) -> Floats:
         return scores.copy()
     scales = [program.scales.get(name, 1.0) for name in program.predicates]
     return scores * np.array([*scales, 0, 0])[predicate]
-
-
-def _parameters(grounder: Grounder, blocks: Sequence[Block]) -> tuple[Ints, list[Parameter]]:
-    """Each row's parameter, and the parameters."""
-    numbers: dict[Parameter, int] = {}
-    marked: dict[int, list[str]] = {}
-    for number, rule in enumerate(grounder.program.rules):
-        if not (rule.hard or rule.frozen or isinstance(rule.weight, Variable)):
-            terms = (term for atom in atoms_in(rule.formula) for term in atom.terms)
-            names = (t.name for t in terms if isinstance(t, Variable) and t.per_constant)
-            marked[number] = list(dict.fromkeys(names))
-            if not marked[number]:
-                numbers[Parameter(number)] = len(numbers)
-
-    texts, by_block = grounder.world.constants.texts, [ints()]
-    for block in blocks:
-        # The rules of a block are alike, so they mark the same variables.
-        names_ = next(
-            (marked[rule] for rule in np.unique(block.rules).tolist() if rule in marked), []
-        )
-        columns = [1 + block.variables.index(name) for name in names_]
-        keys = np.column_stack((block.rules, block.bindings[block.rows.shapes[:, 0]][:, columns]))
-        group, firsts = group_rows(np.ascontiguousarray(keys))
-        of_group = []
-        for rule_, *ids in keys[firsts].tolist():
-            values = tuple(zip(names_, (texts[number] for number in ids), strict=True))
-            learned = rule_ in marked
-            of_group.append(
-                numbers.setdefault(Parameter(rule_, values), len(numbers)) if learned else -1
-            )
-        by_block.append(np.array(of_group, np.int32)[group])
-    return np.concatenate(by_block), list(numbers)

@@ -9,10 +9,11 @@ from mln.grounding.candidates import Candidates
 from mln.grounding.given import ROW
 from mln.grounding.grounder import Grounder
 from mln.instance import Instance
-from solvers.problem import Ints
 
 
-def spelt(grounder: Grounder, atoms: Candidates, which: Ints) -> list[tuple[Any, ...]]:
+def spelt(
+    grounder: Grounder, atoms: Candidates, which: NDArray[np.integer]
+) -> list[tuple[Any, ...]]:
     """The constants of some of a predicate's atoms."""
     rows, sources = atoms.relation.rows, atoms.sources[which]
     arity = rows.shape[1] - 1
