@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import cache, cached_property
+from itertools import chain, islice, tee
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 from lark.lark import PostLex
@@ -14,6 +15,7 @@ from mln.conditions import FUNCTIONS
 from mln.errors import InputError, Place
 
 MAX_NESTING = 100
+_TOO_DEEP = f"the formula is nested more than {MAX_NESTING} deep"
 
 Node = Tree | Token
 
@@ -28,7 +30,7 @@ start: statement*
     | NAME _DOMAIN (term ("," term)*)? "}"                               -> domain
     | "#include" STRING                                                  -> include
     | SCALE NAME NUMBER                                                  -> scale
-?weight: WEIGHT | NAME ":"
+?weight: WEIGHT "."? | NAME ":"
 
 ?formula: implies | implies "<=>" implies                  -> iff
 ?implies: side | side "=>" implies
@@ -103,10 +105,11 @@ class _Context(PostLex):
 
     def process(self, stream: Iterator[Token]) -> Iterator[Token]:
         edge = [Token("START", "", line=0)] * 2
-        padded = [*edge, *stream, *edge]
+        shifted = (
+            islice(copy, by, None) for by, copy in enumerate(tee(chain(edge, stream, edge), 5))
+        )
         depth, bracketed = 0, False
-        for at in range(2, len(padded) - 2):
-            earlier, before, token, after, later = padded[at - 2 : at + 3]
+        for earlier, before, token, after, later in zip(*shifted, strict=False):
             kind = token.type
             after_operand = before.type in _ENDS_OPERAND
             may_start = depth == 0 and (after_operand or before.type in _BETWEEN_STATEMENTS)
@@ -169,7 +172,12 @@ class Source:
 
     def statements(self) -> list[Tree]:
         try:
-            statements = _parser().parse(self.text).children
+            parser, token = _parser().parse_interactive(self.text), None
+            for token in parser.iter_parse():
+                # Refuses a huge nest at once. No level takes more than a few places on the stack.
+                if len(parser.parser_state.state_stack) > 5 * MAX_NESTING:
+                    raise self.error(_TOO_DEEP, token)
+            statements = parser.feed_eof(token).children
         except UnexpectedCharacters as error:
             message = tokens.stray(self.text, error.pos_in_stream or 0)
             raise InputError(message, self._place(error.line, error.column)) from None
@@ -182,7 +190,7 @@ class Source:
                 if not level:
                     break
             else:
-                raise self.error(f"the formula is nested more than {MAX_NESTING} deep", statement)
+                raise self.error(_TOO_DEEP, statement)
         return statements
 
 

@@ -10,7 +10,8 @@ from mln.constants import number_of, text_of
 from mln.errors import InputError, Place
 
 NAME = r"[^\W\d_][\w-]*+"
-NUMBER = r"[+-]?(?:[0-9]++(?:\.[0-9]++)?|\.[0-9]++)(?:[eE][+-]?[0-9]++)?"
+# A dot after the digits ends a hard rule, unless what follows shows that it cannot.
+NUMBER = r"[+-]?(?:[0-9]++(?:\.[0-9]++|\.(?=[,)\]]))?|\.[0-9]++)(?:[eE][+-]?[0-9]++)?"
 STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 COMMENT = r"//[^\n]*+|/\*[\s\S]*?\*/"
 KEYWORDS = frozenset(("v", "EXIST", "Exist", "exist", "AND", "OR", "NOT"))

@@ -24,9 +24,10 @@ from mln.tuffy.atoms import BARE, GAP, Scanner, constant_text
 Row = tuple[str, ...]
 Beliefs = dict[str, dict[Row, float]]  # the probability of each atom, by predicate
 
+_PRIOR = rf"(?:[01]\.(?=\s)|{tokens.NUMBER})"
 _CONSTANT = f"{BARE}|{tokens.STRING}"
 _FACT = re.compile(
-    rf"{GAP}(?:((?:{tokens.NUMBER}\s*+)?+!?+)\s*+({tokens.NAME})\s*+"  # prior and sign, name
+    rf"{GAP}(?:((?:{_PRIOR}\s*+)?+!?+)\s*+({tokens.NAME})\s*+"  # prior and sign, name
     rf'\(((?:[^()"/]++|{tokens.STRING})++)\)'  # arguments
     r"|([\s\S]*+))"  # or else all that is left
 )
@@ -100,7 +101,7 @@ def _rows(predicate: Predicate, arguments: list[str]) -> Iterator[Row]:
 
 def _read_by_token(scanner: Scanner, program: Program, beliefs: Beliefs) -> None:
     while not scanner.at_end():
-        prior, sign = scanner.take(tokens.NUMBER), scanner.take("!")
+        prior, sign = scanner.take(_PRIOR), scanner.take("!")
         name = scanner.expect(tokens.NAME, "an atom such as Friend(Ada, Bo)")
         scanner.expect(r"\(", "'('")
         arguments = scanner.arguments()

@@ -33,12 +33,12 @@ def sift(arguments: list[str], ours: Mapping[str, bool]) -> tuple[list[str], lis
     known = {**dict.fromkeys(IGNORED_SWITCHES), **dict.fromkeys(IGNORED_WITH_VALUE, True), **ours}
     kept, ignored, rest = [], [], iter(arguments)
     for argument in rest:
-        flag, equals, _ = argument.partition("=")
+        flag, equals, value = argument.partition("=")
         if flag in REFUSED:
             raise InputError(f"Tuffy's {flag} is not supported: {REFUSED[flag]}")
         if flag not in known:
             raise unknown("flag", flag, known)
-        words = [argument]
+        words = [flag, value] if equals and known[flag] else [argument]
         if known[flag] and not equals:
             words.append(next(rest, ""))
             if not words[1] or words[1] in known:

@@ -128,9 +128,13 @@ class Job:
             raise NoAnswer(_CONFLICT, found.conflict)
         error = f", with standard error up to {found.error:.4f}" * (found.method == "sampled")
         self.say(f"### Marginals are {found.method}{error}")
+        unknown_atoms = {
+            name: [row for row in rows if (name, row[:-1]) not in self._given]
+            for name, rows in found.probabilities.items()
+        }
         priors = self.evidence.scores
         with writing(out) as file:
-            file.writelines(marginal_lines(found.probabilities, priors, self.query, least, prolog))
+            file.writelines(marginal_lines(unknown_atoms, priors, self.query, least, prolog))
 
     def learn(self, out: str | None, iterations: int) -> None:
         from mln.learning import learn
@@ -161,14 +165,7 @@ class Job:
         listed = {(name, row) for name, rows in answer.true.items() for row in rows}
         variables = np.arange(network.atom_count, dtype=np.int32)
         atoms = network.atoms(variables)
-        fixed = network.true_atoms(np.zeros(len(network.predicate), bool))[0]
-        given = {
-            (name, row)
-            for true in (fixed, self.evidence.true)
-            for name in true
-            for row in true[name]
-        }
-        if impossible := listed - set(atoms) - given:
+        if impossible := listed - set(atoms) - self._given:
             message = f"{atom_text(*min(impossible))} is false by the evidence, or out of scope"
             raise NoAnswer(f"{path}: {message}")
         asked = np.array([self.query.asks(*atom) for atom in atoms], bool)
@@ -190,6 +187,13 @@ class Job:
         network = ground_evidence(self.program, self.evidence, limit=self.limit)
         self._describe(network)
         return network
+
+    @cached_property
+    def _given(self) -> set[tuple[str, tuple[str, ...]]]:
+        """The atoms that the evidence makes true, itself or through Datalog."""
+        fixed = self._whole.true_atoms(np.zeros(len(self._whole.predicate), bool))[0]
+        atoms = {**self.evidence.true, **fixed}
+        return {(name, row) for name, rows in atoms.items() for row in rows}
 
     @contextmanager
     def _solving(self) -> Iterator[None]:

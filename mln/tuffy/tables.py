@@ -15,7 +15,6 @@ from solvers.problem import Problem
 
 MAX_COUNTER = 1_000  # a count's candidates times its limit
 MAX_NEGATED = 6  # Tuffy joins one table for each negated literal
-MAX_LISTED = 3  # a clause with more plain literals finds them through EXIST
 
 
 class TableAtom(NamedTuple):
@@ -30,7 +29,7 @@ class _Shape(NamedTuple):
     hard: bool
     negated: tuple[Table, ...]
     plain: tuple[Table, ...]
-    quantified: bool
+    quantified: bool  # a plain predicate repeats, so EXIST finds its atoms in a second table
 
 
 class Files:
@@ -68,6 +67,10 @@ class Files:
         table, instance, constants = self.atoms[variable]
         return table.atom(f'"{instance}"', (c if c.isdigit() else f'"{c}"' for c in constants))
 
+    def atoms_of(self, row: int) -> list[TableAtom]:
+        rows = self._problem.constraints
+        return [self.atoms[n >> 1] for n in rows.literals[rows.starts[row] : rows.starts[row + 1]]]
+
     def declare(self, wish: str, types: Iterable[str], closed: bool = True) -> Table:
         table = Table(self._names.new(wish), tuple(types))
         self._declarations.append("*" * closed + table.atom(INSTANCE, table.types))
@@ -102,9 +105,9 @@ class Files:
                 ordered = sorted(literals, key=lambda n: (~n & 1, self.atoms[n >> 1].table, n))
                 tables = [self.atoms[literal >> 1].table for literal in ordered]
                 negated = sum(literal & 1 for literal in ordered)
-                quantified = len(ordered) - negated > MAX_LISTED
-                plain = dict.fromkeys(tables[negated:]) if quantified else tables[negated:]
-                shape = _Shape(weight == math.inf, tuple(tables[:negated]), (*plain,), quantified)
+                plain = tuple(dict.fromkeys(tables[negated:]))
+                quantified = negated + len(plain) < len(ordered)
+                shape = _Shape(weight == math.inf, tuple(tables[:negated]), plain, quantified)
                 groups[shape][tuple(ordered)] += weight
         for shape, weights in groups.items():
             self._tabulate_shape(wish, shape, weights)

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 
@@ -17,21 +18,16 @@ from mln.instance import Atoms
 from mln.network import HELPER, KEY, Network
 from mln.printer import rule_text
 from mln.syntax import (
-    And,
-    Atom,
-    Call,
-    Condition,
-    Implies,
-    Predicate,
     Program,
-    Rule,
-    Variable,
     atoms_in,
     is_numeric,
 )
 from mln.tuffy.dialect import INSTANCE, Names, Table, decimal, lifted, safe_constant
+from mln.tuffy.rewrites import BEFORE, Cap, cap_of, exclusions
 from mln.tuffy.tables import Files, TableAtom
 from solvers.problem import Problem
+
+MAX_CAP_CLAUSES = 50_000  # that Tuffy would ground for one count: at most 3 of 34
 
 
 def problem_files(problem: Problem) -> Files:
@@ -64,22 +60,25 @@ def network_files(network: Network) -> Files:
     derived = {definition.head.predicate for definition in program.derivations}
     derived |= {d.head.predicate for d in program.scopes if d.prior is not None}
     keyed = [p for p in program.predicates.values() if p.labels and p.name in uncertain]
-    exclusions = [lifted(rule, tables, derived) for p in keyed for rule in _exclusions(p)]
+    at_most_one = [lifted(rule, tables, derived) for p in keyed for rule in exclusions(p)]
+    given = derived | {name for facts in _facts(network) for name in facts if facts[name]}
     used = set(uncertain)
     if keyed:
         files.comment(f"exactly one label for each key of {', '.join(p.name for p in keyed)}")
-        for text in filter(None, exclusions):
+        for text in filter(None, at_most_one):
             files.rule(text)
-        files.tabulate("Key", rows[KEY], upper=not all(exclusions))
+        files.tabulate("Key", rows[KEY], upper=not all(at_most_one))
     for number, rule in enumerate(program.rules):
         files.comment(rule_text(rule))
         if text := lifted(rule, tables, derived):
             files.rule(text)
             used.update(atom.predicate for atom in atoms_in(rule.formula))
-        elif rows[number]:
-            files.tabulate(f"Rule{number + 1}", rows[number])
-        else:
+        elif not rows[number]:
             files.rule("// has no grounding here that could cost anything")
+        elif (cap := cap_of(rule)) and cap.predicate not in given:
+            _write_cap(files, cap, tables, rows[number])
+        else:
+            files.tabulate(f"Rule{number + 1}", rows[number])
     if rows[HELPER]:
         files.comment("what the helper atoms stand for")
         files.tabulate("Definition", rows[HELPER])
@@ -89,6 +88,22 @@ def network_files(network: Network) -> Files:
             for constants in facts[name]:
                 files.fact(tables[name], f"I{number}", _cells(tables[name], constants))
     return files
+
+
+def _write_cap(
+    files: Files, cap: Cap, tables: dict[str, Table], rows: list[tuple[int, str]]
+) -> None:
+    counted = [(instance, files.atoms_of(row)) for row, instance in rows]
+    if any(math.comb(len(atoms), cap.limit + 1) > MAX_CAP_CLAUSES for _, atoms in counted):
+        files.tabulate("Cap", rows)
+        return
+    before = files.declare("Before", [tables[cap.predicate].types[cap.column]] * 2)
+    text = lifted(cap.clause, {**tables, BEFORE: before})
+    assert text, "a cap's clause negates every atom, and an open predicate has no float_ column"
+    files.rule(text)
+    for instance, atoms in counted:
+        for pair in combinations(sorted(atom.constants[cap.column] for atom in atoms), 2):
+            files.fact(before, instance, pair)
 
 
 def _declare(files: Files, program: Program, uncertain: set[str]) -> dict[str, Table]:
@@ -112,13 +127,3 @@ def _cells(table: Table, constants: Sequence[object]) -> tuple[str, ...]:
 
 def _facts(network: Network) -> list[Atoms]:
     return [network.evidence.true] if network.evidence else [i.facts for i in network.instances]
-
-
-def _exclusions(predicate: Predicate) -> Iterable[Rule]:
-    """No key has two labels. Tuffy's own `!` overlooks a label that evidence gives."""
-    terms = tuple(Variable(f"a{at + 1}") for at in range(len(predicate.types)))
-    others = tuple(Variable(f"b{at + 1}") if at in predicate.labels else term
-                   for at, term in enumerate(terms))  # fmt: skip
-    both = And((Atom(predicate.name, terms), Atom(predicate.name, others)))
-    for at in predicate.labels:
-        yield Rule(Implies(both, Condition(Call("=", (terms[at], others[at])))), math.inf)

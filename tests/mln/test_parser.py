@@ -79,10 +79,18 @@ def test_precedence_in_conditions(short, explicit):
 
 @pytest.mark.parametrize("gap", ["\n", " "])
 def test_nothing_need_mark_the_end_of_a_soft_rule(gap):
-    lines = ["1 R(x, y) v x = y", "-2 P(x)", "*New(t)", "+.5 Q(x)", "@1e-1 New(x)", "w: W(x, w)"]
+    lines = [
+        "1 R(x, y) v x = y",
+        "-2 W(x, 1.)",
+        "*New(t)",
+        "+.5 Q(x)",
+        "3. P(x)",
+        "@1e-1 New(x)",
+        "w: W(x, w)",
+    ]
     found = rules(gap.join([*lines, "COUNT(x: P(x)) <= 3.", '[Label] "a" -1.0e-3 !P(x)']))
-    assert [rule.weight for rule in found] == [1, -2, 0.5, 0.1, Variable("w"), math.inf, -0.001]
-    assert [rule.frozen for rule in found].index(True) == 3
+    assert [rule.weight for rule in found] == [1, -2, 0.5, 3, 0.1, Variable("w"), math.inf, -0.001]
+    assert [rule.frozen for rule in found].index(True) == 4
     assert found[-1].label == "a"
 
 
@@ -182,6 +190,13 @@ def test_nesting_has_a_limit(shape):
     operator = "~" if "~" in shape else "!"
     assert rules(shape.format(operator * (MAX_NESTING - 10)))
     assert "nested more than" in error_of(shape.format(operator * 5000)).message
+
+
+@pytest.mark.parametrize(
+    "text", ["(" * 10**6, "P(x) => " * 10**6, f"P(x) v {'x + ' * 200}x = 1."], ids=len
+)
+def test_nesting_of_any_kind_is_refused(text):
+    assert "nested more than" in error_of(text).message
 
 
 def test_includes_are_relative_and_read_once(tmp_path):

@@ -49,6 +49,8 @@ s: EXIST y Size(x, s), Near(x, y) => is-linked(y, x)
 -0.9 COUNT(x, y: is-linked(x, y), On(x)) >= 3
 ON(x) => COUNT(y: is-linked(y, x)) <= 1.
 COUNT(x, y: is-linked(x, y)) <= 5.
+COUNT(x: is-linked(x, y)) <= 2.
+COUNT(x: On(x)) <= 3.
 """
 ODD_CONSTANTS = ["é", 3, 'say "a, b"', "-1.50", "v"]
 
@@ -76,7 +78,7 @@ def instances_file(rules, path, number=3, constants=(0, 1, 2, 3, 4), fixed=()):
     return path
 
 
-def awkward_files(folder, number=4):
+def awkward_files(folder, number=4, constants=ODD_CONSTANTS):
     rules = folder / "awkward.mln"
     rules.write_text(AWKWARD, encoding="utf-8")
-    return rules, instances_file(rules, folder / "in.jsonl", number, ODD_CONSTANTS, ("Tag", "On"))
+    return rules, instances_file(rules, folder / "in.jsonl", number, constants, ("Tag", "On"))

@@ -20,7 +20,7 @@ def test_every_form_of_evidence():
     text = """Knows(ada, "Bo, (b) // \\"c\\"") Knows( v , 007 ) // two on a line
         /* Ill(Nobody) */ !Knows(Émile,
             東京)
-        0.8 Ill(A)  0.25 !Ill(B)  1 Ill(C)  0 Ill(D)  0 !Ill(E)  Ill("C")  .8 Ill(A)
+        0.8 Ill(A)  0.25 !Ill(B)  1. Ill(C)  0 Ill(D)  0 !Ill(E)  Ill("C")  .8 Ill(A)
         Age(A, 1.50) Age(A, "15e-1")"""
     assert parse_evidence(text, PROGRAM) == Evidence(
         true={

@@ -104,7 +104,7 @@ def test_real_tuffy_solves_the_tasks(rules, tmp_path):
 
 @real_tuffy
 def test_real_tuffy_takes_every_form_of_rule(tmp_path):
-    check_real_tuffy(*awkward_files(tmp_path, 10))
+    check_real_tuffy(*awkward_files(tmp_path, 10, ["é", 3]))
 
 
 @real_tuffy
