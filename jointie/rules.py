@@ -19,7 +19,7 @@ from mln.grounding import MAX_SIZE, ground, ground_batches
 from mln.instance import Answer, Instance
 from mln.jsonl import parse_instance, read_instances
 from mln.k_best import k_best
-from mln.marginals import Marginals, Method, marginals
+from mln.marginals import Marginals, marginals
 from mln.network import Network
 from mln.parser import load_program, parse_program
 from mln.printer import program_text
@@ -108,12 +108,13 @@ class Rules:
         facts: ByPredicate | None = None,
         *,
         kind: Kind = "weights",
-        method: Method = "auto",
-        samples: int | None = None,
-        seed: int = 0,
+        **settings: Any,
     ) -> Any:
-        """Each candidate's probability: exact where that is possible, else sampled."""
-        ask = partial(marginals, method=method, samples=samples, seed=seed)
+        """Each candidate's probability: exact where that is possible, else sampled.
+
+        The settings are ``method`` ("auto", "exact" or "sample"), ``samples`` and ``seed``.
+        """
+        ask = partial(marginals, **settings)
         return self._each(ask, scores, facts, kind)
 
     def explain(

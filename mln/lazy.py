@@ -77,7 +77,7 @@ class _Rounds:
     def _repair(self, values: Bools) -> None:
         """Only true atoms violate lazy rules, so rounds that can only remove atoms end soon."""
         while not self.clock.expired:
-            false = np.flatnonzero(~values[: self.network.atom_count])
+            false = np.flatnonzero(~values[: self.network.atom_count]).astype(np.int32)
             problem = clamped(self.network.problem, false, values[false])
             values = self.solver.solve(problem, self.clock.share(self.options, 1 / 4)).values
             if not self._add_violated(values):

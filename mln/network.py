@@ -172,7 +172,7 @@ class Network:
         """The same atoms, with the helper variables set to match."""
         values = values.copy()
         for rows in self._grounder.world.helpers:
-            values[rows.shapes[:, 0]] = constraints_of(len(values), [rows]).holds(values)
+            values[rows.bindings] = constraints_of(len(values), [rows]).holds(values)
         return values
 
     def scores(self, values: Bools) -> Floats:

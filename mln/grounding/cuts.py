@@ -41,7 +41,7 @@ class LazyRule:
         added, found, size, complete = Relation.true(self._added), [], 0, True
         broken: list[Block] = []
         for block, done in self.rule.blocks(world, broken, estimate=False):
-            bindings = block.bindings.take(block.rows.shapes[:, 0], 0)
+            bindings = block.bindings.take(block.rows.bindings, 0)
             new = ~constraints_of(len(values), [block.rows]).holds(values)
             new &= added.codes_of(bindings) == FALSE
             room = np.cumsum(block.rows.lengths * new) <= max(

@@ -9,7 +9,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from mln.grounding.bindings import FAMILY
-from mln.syntax import Atom, Constant, Formula, Implies, Program, Term, Variable, map_children
+from mln.syntax import (
+    Atom,
+    Constant,
+    Formula,
+    Implies,
+    Program,
+    Term,
+    Variable,
+    atoms_in,
+    map_children,
+)
 
 SMALLEST = 4  # fewer rules are quicker one by one
 MEMBER = "#rule"
@@ -28,8 +38,10 @@ class Family:
 def families(program: Program, rules: Iterable[int]) -> list[Family]:
     alike: dict[Any, dict[int, list[Constant]]] = defaultdict(dict)
     for number in rules:
-        rule, found = program.rules[number], []
-        shape = _with_constants(rule.formula, lambda term: found.append(term) or Constant(""))  # noqa: B023
+        rule = program.rules[number]
+        terms = (term for atom in atoms_in(rule.formula) for term in atom.terms)
+        found = [term for term in terms if isinstance(term, Constant)]
+        shape = _with_constants(rule.formula, lambda _: Constant(""))
         kind = rule.weight if isinstance(rule.weight, Variable) else (rule.hard, rule.weight < 0)
         alike[shape, kind][number] = found
     listed = []

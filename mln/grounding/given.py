@@ -7,7 +7,6 @@ from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from solvers.problem import Floats, Ints
 
 MAX_SCORE = 1e12  # beyond it, sums of doubles lose ordinary scores altogether
 ROW = (list, tuple, np.ndarray)
+NUMBERS = (int, float, np.integer, np.floating)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +125,7 @@ def _checked_row(predicate: Predicate, given: Any, scored: bool) -> list[Any]:
         raise InputError(f"{where}: {error}") from None
     score = row[-1]
     if scored and (
-        isinstance(score, bool) or not (isinstance(score, Real) and abs(score) <= MAX_SCORE)
+        isinstance(score, bool) or not (isinstance(score, NUMBERS) and abs(score) <= MAX_SCORE)
     ):
         raise InputError(f"{where}: expected a finite score within ±{MAX_SCORE:g} at the end")
     return row

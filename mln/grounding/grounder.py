@@ -52,7 +52,7 @@ class Grounder:
 
     def add(self, rule: CompiledRule, most: float = math.inf) -> None:
         """Raises `TooLarge`, and adds nothing, past the limit or past ``most`` literals."""
-        world, blocks, broken, size = self.world, [], [], 0
+        world, blocks, broken, size = self.world, list[Block](), list[Block](), 0
         helpers, room = len(world.helpers), min(most, world.limit - self.size)
         with blaming(rule.rule, world.limit):
             for block, done in rule.blocks(world, broken):
@@ -69,7 +69,7 @@ class Grounder:
 
     def warn(self, broken: Sequence[Block]) -> None:
         """Of the groundings of one family that evidence alone breaks."""
-        bindings = np.concatenate([block.bindings[block.rows.shapes[:, 0]] for block in broken])
+        bindings = np.concatenate([block.bindings[block.rows.bindings] for block in broken])
         rules = np.concatenate([block.rules for block in broken])
         for number in np.unique(rules).tolist():
             rule = self.program.rules[number]
@@ -103,14 +103,14 @@ class Grounder:
             instance[atoms.variables] = atoms.relation.rows[atoms.fixed :, 0]
         for rows in self.world.helpers:
             firsts = np.cumsum(rows.lengths) - rows.lengths
-            instance[rows.shapes[:, 0]] = instance[rows.literals[firsts] >> 1]
+            instance[rows.bindings] = instance[rows.literals[firsts] >> 1]
         return instance
 
     def helper_blocks(self) -> list[Block]:
         """Hard rows that make each helper true exactly when enough of its literals are."""
         blocks = []
         for rows in self.world.helpers:
-            helpers, lengths = 2 * rows.shapes[:, 0], rows.lengths
+            helpers, lengths = 2 * rows.bindings, rows.lengths
             blocks.append(_unless(rows.literals, lengths, rows.low, helpers ^ 1))
             blocks.append(_unless(rows.literals ^ 1, lengths, lengths - rows.low + 1, helpers))
         return blocks

@@ -37,8 +37,8 @@ def key_block(world: World, predicate: Predicate) -> tuple[Block, list[tuple[int
         text = key_text(predicate, [world.constants.texts[number] for number in key])
         warnings.append((instance, f"{text} has no candidate{others(count)}; left out"))
     if broken:
-        for (instance, *key), count in first_by_instance(keys[verdicts == FALSE]):
-            text = key_text(predicate, [world.constants.texts[number] for number in key])
+        for (instance, *ids), count in first_by_instance(keys[verdicts == FALSE]):
+            text = key_text(predicate, [world.constants.texts[number] for number in ids])
             warnings.append(
                 (instance, f"the evidence gives {text} several labels{others(count)}; left out")
             )

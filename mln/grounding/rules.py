@@ -117,7 +117,7 @@ class CompiledRule:
                 shapes = np.zeros((lost.sum(), 4), np.int32)
                 shapes[:, 0] = lost.nonzero()[0]
                 broken.append(self._block(world, Rows(shapes, ints()), bindings))
-                parts = [rows.where(~lost[rows.shapes[:, 0]]) for rows in parts]
+                parts = [rows.where(~lost[rows.bindings]) for rows in parts]
             for rows in parts:
                 yield self._block(world, rows, bindings), done
 
@@ -125,9 +125,9 @@ class CompiledRule:
         weights = None
         if isinstance(self.rule.weight, Variable):
             column = 1 + self.variables.index(self.rule.weight.name)
-            weights = world.constants.numbers[bindings[rows.shapes[:, 0], column]]
+            weights = world.constants.numbers[bindings[rows.bindings, column]]
         if self.table is None:
             rules = filled(len(rows.shapes), self.family.members[0])
         else:
-            rules = bindings[rows.shapes[:, 0], 1 + self.variables.index(MEMBER)]
+            rules = bindings[rows.bindings, 1 + self.variables.index(MEMBER)]
         return Block(rows, rules, bindings, self.variables, weights)

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from mln.constants import text_of
 from mln.grounding.candidates import Candidates
 from mln.grounding.given import ROW

@@ -63,8 +63,12 @@ def domain_of(kind: str) -> Domain:
 class Rows(NamedTuple):
     """Solver rows on their way into a problem."""
 
-    shapes: Ints  # per row: its binding, length, low and high
+    shapes: Ints  # per row: its binding (a helper's has its variable), length, low and high
     literals: Ints
+
+    @property
+    def bindings(self) -> Ints:
+        return self.shapes[:, 0]
 
     @property
     def lengths(self) -> Ints:
