@@ -12,7 +12,7 @@ from mln.errors import InputError
 
 Overrides = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Override a manifest key. May be repeated."),
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a manifest key; repeatable."),
 ]
 
 
@@ -72,11 +72,13 @@ def command(
     out.mkdir(parents=True, exist_ok=True)  # better to fail now than after the work
 
     finished = run.run(loaded, path, jobs, scheduler, retime)
-    terminal.show_results(finished.results)
     if finished.failures and (out / "results.json").exists():
         out /= "incomplete"  # earlier results are worth more than these
-    text.write_text(finished.results, out)
-    page.write_page(finished.results, finished.disagreements, out)
+    try:
+        text.write_text(finished.results, out)
+        page.write_page(finished.results, finished.disagreements, out)
+    finally:  # a full disk still leaves the tables on the screen
+        terminal.show_results(finished.results)
     print(f"Wrote results.json, report.md and report.html in {out}", file=sys.stderr)
     for failure in finished.failures:
         print(f"{failure.details}error: {failure.job}: {failure.message}", file=sys.stderr)

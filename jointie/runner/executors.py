@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import multiprocessing
 import os
+import re
 import signal
 import sys
 import threading
@@ -88,11 +89,9 @@ def _cluster(address: str) -> Iterator[Workers]:
         from distributed import Client
     except ImportError:
         raise InputError("--scheduler needs Dask: pip install 'jointie[cluster]'") from None
-    try:
-        client = Client(address, set_as_default=False)
-    except ValueError as error:
-        raise InputError(f"--scheduler: expected tcp://HOST:PORT ({error})") from None
-    with client, warnings.catch_warnings():
+    if not re.fullmatch(r"((tcp|tls)://)?[^/\s]+:\d{1,5}", address):
+        raise InputError(f"--scheduler: expected tcp://HOST:PORT, found '{address}'")
+    with Client(address, set_as_default=False) as client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")  # jobs carry their documents
         if not client.nthreads():
             print(f"Waiting for a worker to join {address}", file=sys.stderr)

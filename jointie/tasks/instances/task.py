@@ -116,7 +116,7 @@ class Instances(Task[Case]):
             return [Split([], dev, test)]
         cases, count = self.read(corpus), chosen["folds"]
         if type(count) is not int or not 2 <= count <= len(cases):
-            raise InputError(f"expected from 2 to {len(cases)} folds, found {count!r}")
+            raise InputError(f"cannot make {count!r} folds of {len(cases):,} instances")
         return [
             Split(
                 [], [it for at, it in enumerate(cases) if at % count != n], cases[n::count], n + 1

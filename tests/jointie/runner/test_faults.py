@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import sys
 
 import pytest
@@ -146,3 +147,14 @@ def test_a_cluster_survives_a_killed_worker_and_needs_none_of_our_files(lab, mon
         assert scores(finished.result(timeout=120).results) == expected
     assert {pid for seed, pid in lab.trainings if seed == 1} == {it.pid for it in workers}
     assert "answers" in {entry.stage for entry in cache.entries()}  # kept here, for the next run
+
+
+def test_a_scheduler_that_is_not_there_gives_one_message(lab, cli):
+    dask = pytest.importorskip("dask")
+    path = lab.write()
+    assert "expected tcp://HOST:PORT" in cli("run", path, "--scheduler", "8786").err
+    with socket.socket() as ours, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        ours.bind(("127.0.0.1", 0))  # it never listens
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        done = cli("run", path, "--scheduler", address)
+    assert done.code == 1 and address in done.err and "Traceback" not in done.err
