@@ -12,13 +12,14 @@ from mln.conflicts import conflict
 from mln.constants import text_of
 from mln.errors import InputError, unknown
 from mln.network import Network
+from mln.printable import Printable
 from mln.printer import atom_text
 from solvers import marginals as numeric
 from solvers.marginals import METHODS, Distribution, Method
 
 
 @dataclass
-class Marginals:
+class Marginals(Printable):
     id: str
     method: str  # exact, sampled or infeasible
     log_z: float | None  # the log of the sum of exp(score) over all answers, if exact

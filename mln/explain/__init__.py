@@ -12,6 +12,7 @@ from mln.explain.why import Why, why
 from mln.gold import lacking
 from mln.grounding import ground
 from mln.instance import Answer, Atoms, Instance
+from mln.printable import Printable
 from mln.printer import atom_text
 from mln.syntax import Program
 from solvers.problem import Options, Status
@@ -23,7 +24,7 @@ SHOWN = 30  # lines of one list, when printed
 
 
 @dataclass
-class Explanation:
+class Explanation(Printable):
     answer: Answer
     local: list[Breach]  # what the local model's answer breaks
     added: list[str] = field(default_factory=list)  # atoms of the answer that the local one lacks

@@ -16,6 +16,7 @@ from mln.gold import labelled_variables, lacking
 from mln.grounding import ground, ground_batches
 from mln.instance import Atoms, Instance
 from mln.network import KEY, Network
+from mln.printable import Printable
 from mln.printer import rule_text
 from mln.syntax import Program
 from solvers.conflict import BACKGROUND, least_violating, one_of_each
@@ -43,7 +44,7 @@ class RuleAudit(NamedTuple):
 
 
 @dataclass
-class Audit:
+class Audit(Printable):
     rules: list[RuleAudit]
     instances: int
     labelled: int  # instances with gold
@@ -62,12 +63,12 @@ class Audit:
             )
         widths = [max(len(line[at]) for line in table) for at in range(3)]
         lines = ["  ".join((*map(str.rjust, line, widths), line[-1])) for line in table]
-        lines.append(f"\nGroundings broken, in how many of {self.instances:,} instances.")
-        if self.labelled:
-            lines.append(
-                f"{self.labelled:,} have gold; {self.outside:,} of those have gold atoms that are"
-                " not candidates."
-            )
+        lines += [
+            "",
+            '"3 in 2" means three groundings in two instances.',
+            f"Instances: {self.instances:,}; with gold: {self.labelled:,};"
+            f" with gold atoms that are not candidates: {self.outside:,}.",
+        ]
         return "\n".join((*lines, *(f"warning: {warning}" for warning in self.warnings)))
 
 

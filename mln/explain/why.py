@@ -13,6 +13,7 @@ from mln.gold import lacking
 from mln.instance import Answer
 from mln.network import HELPER, Network
 from mln.parser import parse_atom
+from mln.printable import Printable
 from mln.printer import atom_text
 from solvers.components import objectives, split
 from solvers.conflict import BACKGROUND, conflict, one_of_each
@@ -33,7 +34,7 @@ class Change(NamedTuple):
 
 
 @dataclass
-class Why:
+class Why(Printable):
     atom: str
     value: bool  # in the best answer
     reason: str | None = None  # why no answer with the other value is given

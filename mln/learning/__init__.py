@@ -15,6 +15,7 @@ from mln.instance import Atoms, Evidence, Instance
 from mln.learning.likelihood import Likelihood
 from mln.learning.margin import fit_margin
 from mln.learning.parameters import Parameters, reworded
+from mln.printable import Printable
 from mln.syntax import Program
 from solvers.problem import Options
 from solvers.solver import Solver
@@ -24,7 +25,7 @@ Towards = Literal["zero", "start"]
 
 
 @dataclass(frozen=True)
-class Learned:
+class Learned(Printable):
     program: Program = field(repr=False)
     instances: int
     outside: int  # instances with gold atoms that are not candidates
@@ -35,16 +36,13 @@ class Learned:
     converged: bool
 
     def summary(self) -> str:
-        counts = {
-            "have gold atoms that are not candidates; those atoms were left out": self.outside,
-            "have gold that breaks a hard rule; the nearest feasible answer was used": (
-                self.inconsistent
-            ),
+        notes = {
+            "gold atoms that are not candidates were left out": self.outside,
+            "the gold breaks a hard rule, and the nearest answer stood in": self.inconsistent,
+            "the hard rules cannot hold, so nothing was learned": self.skipped,
         }
         lines = [f"Learned from {self.instances - self.skipped:,} of {self.instances:,} instances."]
-        lines += [f"{count:,} {what}." for what, count in counts.items() if count]
-        if self.skipped:
-            lines.append(f"{self.skipped:,} have no feasible answer and were skipped.")
+        lines += [f"In {count:,}, {note}." for note, count in notes.items() if count]
         if self.sampled:
             lines.append(f"{self.sampled:,} of {self.components:,} components were sampled.")
         if not self.converged:

@@ -12,23 +12,40 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from solvers.components import Arrays, Components, arrays, split
-from solvers.events import Occurrences, either, occurrences, scramble
-from solvers.kernels import kernel, step
-from solvers.problem import Bools, Floats, Ints, Offsets, Problem
+from solvers.events import Occurrences, either, occurrences
+from solvers.kernels import kernel
+from solvers.marginals.search import (
+    ASSIGNED,
+    CHECK,
+    CHOICE,
+    DECIDED,
+    FIRST,
+    FREE,
+    HASH,
+    LAST,
+    NEXT,
+    NODES,
+    PENDING,
+    PIECE,
+    PIECES,
+    SECOND,
+    SLOTS,
+    WORK,
+    Search,
+    assign,
+    inspect,
+    note,
+    propagate,
+    push_pieces,
+    slot_of,
+    undo,
+)  # fmt: skip
+from solvers.problem import Floats, Ints, Offsets, Problem
 
 WORK_PER_ITEM = 100  # visits to a literal that the search may spend for each item it may record
 WORK_PER_CALL = 20_000_000  # Python hears Ctrl-C between calls
-FREE = 2
-
-# `Search.tops`: the heights of the stacks, and the work done.
-ASSIGNED, DECIDED, PENDING, PIECES, WORK, NODES, SLOTS = range(7)
-# A row of `Search.pieces`: its variables in `order`, the one to branch on, and its two hashes.
-FIRST, LAST, CHOICE, HASH, CHECK = range(5)
-# A row of `Search.frames`. It starts with the first four `tops` as they were on entering.
-PIECE, NEXT, SECOND = range(4, 7)
 
 
 class Circuit(NamedTuple):
@@ -42,25 +59,6 @@ class Circuit(NamedTuple):
     def evaluate(self, potentials: Floats, probabilities: Floats) -> Floats:
         """The log sum of each component. Adds the probability of each event."""
         return _evaluate(self.roots, self.starts, self.items, potentials, probabilities)
-
-
-class Search(NamedTuple):
-    priority: Offsets  # per variable: the highest is branched on first, and of those the earliest
-    tops: Offsets
-    values: NDArray[np.int8]  # per variable: 0, 1 or FREE
-    true: Ints  # per row: its literals that are true, and those that are free
-    free: Ints
-    settled: Bools  # per row: it holds, or fails, whatever the free variables do
-    assigned: Ints  # the trails of variables and of settled rows
-    decided: Ints
-    pending: Ints  # the items of the unfinished branches
-    order: Ints  # variables, arranged so that every piece is a run
-    queue: Ints
-    seen: Offsets  # per variable and then per row: the split that last met it
-    pieces: Offsets
-    frames: Offsets
-    cache: Offsets  # open addressing; a slot has both hashes and an item, which is 0 if unused
-    slots: Offsets  # those in use
 
 
 def compile_circuits(
@@ -177,27 +175,27 @@ def _compile(
             if frame[NEXT] < 0:  # start a branch; the root's first one has no choice to make
                 frame[NEXT], possible = tops[PIECES], depth > 0 or frame[SECOND] < 0
                 if depth > 0:
-                    _assign(search, 2 * own[CHOICE] + (frame[SECOND] < 0))
+                    assign(search, 2 * own[CHOICE] + (frame[SECOND] < 0))
                 elif possible:
                     for at in range(parts.row_starts[component], parts.row_starts[component + 1]):
-                        possible = possible and _inspect(problem, search, parts.rows[at])
-                if _propagate(problem, uses, search, frame[ASSIGNED], possible):
-                    _split(problem, uses, search, own[FIRST], own[LAST])
+                        possible = possible and inspect(problem, search, parts.rows[at])
+                if propagate(problem, uses, search, frame[ASSIGNED], possible):
+                    push_pieces(problem, uses, search, own[FIRST], own[LAST])
                 else:
                     pending[begin], tops[PENDING] = impossible, begin + 1
             elif tops[PENDING] > begin and pending[tops[PENDING] - 1] == impossible:
                 pending[begin], tops[PENDING], frame[NEXT] = impossible, begin + 1, tops[PIECES]
 
             if frame[NEXT] < tops[PIECES]:
-                known = search.cache[_slot(search, pieces[frame[NEXT]]), 2]
+                known = search.cache[slot_of(search, pieces[frame[NEXT]]), 2]
                 if known:
-                    _note(search, known)
+                    note(search, known)
                 else:
                     piece = frame[NEXT]
                 frame[NEXT] += 1
                 continue
 
-            _undo(uses, search, frame)
+            undo(uses, search, frame)
             if frame[SECOND] < 0:
                 frame[SECOND], frame[NEXT] = tops[PENDING], -1
                 continue
@@ -213,135 +211,12 @@ def _compile(
                 roots[done] = nodes
                 break
             if 2 * tops[SLOTS] < size:
-                slot = search.slots[tops[SLOTS]] = _slot(search, own)
+                slot = search.slots[tops[SLOTS]] = slot_of(search, own)
                 search.cache[slot, 0], search.cache[slot, 1] = own[HASH], own[CHECK]
                 search.cache[slot, 2] = item
                 tops[SLOTS] += 1
             tops[PENDING], depth = begin, depth - 1
-            _note(search, item)
+            note(search, item)
         if roots[done] < 0:
             tops[NODES] = first_node
     return len(components)
-
-
-@step
-def _note(search: Search, item: int) -> None:
-    search.pending[search.tops[PENDING]] = item
-    search.tops[PENDING] += 1
-
-
-@step
-def _assign(search: Search, literal: int) -> None:
-    search.values[literal >> 1] = 1 - (literal & 1)
-    search.assigned[search.tops[ASSIGNED]] = literal >> 1
-    search.tops[ASSIGNED] += 1
-    if not literal & 1:
-        _note(search, literal >> 1)
-
-
-@step
-def _inspect(problem: Arrays, search: Search, row: int) -> bool:
-    """Settle the row, or assign what it forces. False if it is hard and fails."""
-    least, most = search.true[row], search.true[row] + search.free[row]
-    low, high, hard = problem.low[row], problem.high[row], problem.weights[row] == math.inf
-    fails = least > high or most < low
-    if fails and hard:
-        return False
-    if fails or (low <= least and most <= high):
-        search.settled[row] = True
-        search.decided[search.tops[DECIDED]] = row
-        search.tops[DECIDED] += 1
-        if fails:
-            _note(search, len(search.values) + row)
-    elif hard and (least == high or most == low):
-        search.tops[WORK] += problem.starts[row + 1] - problem.starts[row]
-        for at in range(problem.starts[row], problem.starts[row + 1]):
-            if search.values[problem.literals[at] >> 1] == FREE:
-                _assign(search, problem.literals[at] ^ (least == high))
-    return True
-
-
-@step
-def _propagate(problem: Arrays, uses: Occurrences, search: Search, at: int, possible: bool) -> bool:
-    """Counts every assignment from ``at`` on, even after a conflict, since `_undo` expects it."""
-    while at < search.tops[ASSIGNED]:
-        variable = search.assigned[at]
-        at += 1
-        search.tops[WORK] += 1 + uses.starts[variable + 1] - uses.starts[variable]
-        for use in range(uses.starts[variable], uses.starts[variable + 1]):
-            row = uses.entries[use] >> 1
-            search.true[row] += search.values[variable] ^ (uses.entries[use] & 1)
-            search.free[row] -= 1
-            if possible and not search.settled[row]:
-                possible = _inspect(problem, search, row)
-    return possible
-
-
-@step
-def _undo(uses: Occurrences, search: Search, frame: Offsets) -> None:
-    for variable in search.assigned[frame[ASSIGNED] : search.tops[ASSIGNED]]:
-        for use in range(uses.starts[variable], uses.starts[variable + 1]):
-            row = uses.entries[use] >> 1
-            search.true[row] -= search.values[variable] ^ (uses.entries[use] & 1)
-            search.free[row] += 1
-        search.values[variable] = FREE
-    for row in search.decided[frame[DECIDED] : search.tops[DECIDED]]:
-        search.settled[row] = False
-    for top in (ASSIGNED, DECIDED, PIECES):
-        search.tops[top] = frame[top]
-
-
-@step
-def _split(problem: Arrays, uses: Occurrences, search: Search, first: int, last: int) -> None:
-    """Push the pieces into which the unsettled rows join the free variables of a run."""
-    variables, queue, seen = len(search.values), search.queue, search.seen
-    search.tops[WORK] += 1 + last - first
-    stamp, head, tail, back = search.tops[WORK], 0, 0, last - first
-    for origin in search.order[first:last]:
-        if search.values[origin] != FREE:
-            back -= 1
-            queue[back] = origin
-        elif seen[origin] != stamp:
-            piece = search.pieces[search.tops[PIECES]]
-            search.tops[PIECES] += 1
-            piece[FIRST], seen[origin], queue[tail] = first + head, stamp, origin
-            tail += 1
-            one, two, best = np.uint64(0), np.uint64(0), -1
-            while head < tail:
-                variable = queue[head]
-                head += 1
-                code = scramble(np.uint64(variable + 1))
-                one, two = one + code, two + scramble(code)
-                search.tops[WORK] += uses.starts[variable + 1] - uses.starts[variable]
-                for use in range(uses.starts[variable], uses.starts[variable + 1]):
-                    row = uses.entries[use] >> 1
-                    if search.settled[row] or seen[variables + row] == stamp:
-                        continue
-                    seen[variables + row] = stamp
-                    # What the row still needs and allows is all that the past left of it.
-                    needs = max(problem.low[row] - search.true[row], 0)
-                    allows = min(problem.high[row] - search.true[row], search.free[row])
-                    code = scramble(np.uint64(variables + row + 1))
-                    code = scramble(code + np.uint64((needs << 32) + allows))
-                    one, two = one + code, two + scramble(code)
-                    search.tops[WORK] += problem.starts[row + 1] - problem.starts[row]
-                    for at in range(problem.starts[row], problem.starts[row + 1]):
-                        other = problem.literals[at] >> 1
-                        if search.values[other] == FREE and seen[other] != stamp:
-                            seen[other], queue[tail] = stamp, other
-                            tail += 1
-                rank = (search.priority[variable] + 1) * variables - variable
-                if rank > best:
-                    best, piece[CHOICE] = rank, variable
-            piece[LAST], piece[HASH], piece[CHECK] = first + tail, np.int64(one), np.int64(two)
-    for at in range(last - first):
-        search.order[first + at] = queue[at]
-
-
-@step
-def _slot(search: Search, piece: Offsets) -> int:
-    cache, mask = search.cache, len(search.cache) - 1
-    slot = piece[HASH] & mask
-    while cache[slot, 2] and (cache[slot, 0] != piece[HASH] or cache[slot, 1] != piece[CHECK]):
-        slot = (slot + 1) & mask
-    return slot
