@@ -76,7 +76,8 @@ def likelihood_loss(
             warnings.warn("sampling an instance too hard for exact likelihood", stacklevel=2)
         best, truth = (solver_of("auto").solve(it).objectives for it in (network.problem, held))
         losses = np.where(np.isnan(losses), best - truth, losses)
-    return batch.attach(np.bincount(owners, losses, len(batch)), every.true - gold.true)
+    totals = np.bincount(owners, losses, len(batch)).astype(float)
+    return batch.attach(totals, every.true - gold.true)
 
 
 def _best(problem: Problem, solver: str | Solver) -> Bools:

@@ -92,7 +92,7 @@ def marginals(
     log_z = network.fixed_scores + np.bincount(owners, found.log_z, count)
     infeasible = set(owners[found.log_z == -np.inf].tolist())
     errors = np.zeros(count)
-    atoms = np.flatnonzero(network.predicate >= 0)
+    atoms = np.arange(network.atom_count, dtype=np.int32)
     np.maximum.at(errors, network.instance[atoms], found.errors[atoms])
 
     tables = [

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from solvers.components import Arrays, arrays, split
-from solvers.edits import only_rows, with_rows
+from solvers.edits import Indices, only_rows, with_rows
 from solvers.events import Occurrences, occurrences
 from solvers.kernels import kernel
 from solvers.problem import Bools, Constraints, Ints, Options, Problem, Solution, Status
@@ -30,7 +30,7 @@ def conflict(problem: Problem, groups: Ints | None = None) -> Ints:
     must be able to hold by themselves, always apply and are never reported.
     """
     groups = np.arange(len(problem.weights), dtype=np.int32) if groups is None else groups
-    rows = np.flatnonzero(problem.weights == np.inf)
+    rows: Indices = np.flatnonzero(problem.weights == np.inf)
     values, core = _test(problem, rows)
     if values is not None:
         return np.empty(0, np.int32)
@@ -51,7 +51,7 @@ def conflict(problem: Problem, groups: Ints | None = None) -> Ints:
     return one_of_each(rows, groups)
 
 
-def one_of_each(rows: Ints, groups: Ints) -> Ints:
+def one_of_each(rows: Indices, groups: Ints) -> Ints:
     """The first of these rows in each group, and none of the background."""
     names, first = np.unique(groups[rows], return_index=True)
     return np.sort(rows[first[names != BACKGROUND]]).astype(np.int32)
@@ -89,7 +89,7 @@ def least_violating(
     return replace(result, bounds=bounds)
 
 
-def _sides(rows: Constraints, excuses: Ints) -> Iterator[Constraints]:
+def _sides(rows: Constraints, excuses: Indices) -> Iterator[Constraints]:
     """The rows' lower limits and then their upper ones, each waived if its excuse is true."""
     lengths, variables = np.diff(rows.starts), int(excuses.max(initial=rows.variables - 1)) + 1
     for negate, need in enumerate((rows.low.clip(0), (lengths - rows.high).clip(0))):
@@ -99,7 +99,7 @@ def _sides(rows: Constraints, excuses: Ints) -> Iterator[Constraints]:
         yield Constraints(variables, starts, literals, need, lengths + need)
 
 
-def _test(problem: Problem, rows: Ints) -> tuple[Bools | None, Bools]:
+def _test(problem: Problem, rows: Indices) -> tuple[Bools | None, Bools]:
     """Values that satisfy these rows, or else None and some of them that already cannot hold."""
     problem = replace(only_rows(problem, rows), scores=np.zeros(len(problem.scores)))
     core = _refute(arrays(problem), occurrences(problem.constraints))
@@ -114,7 +114,7 @@ def _test(problem: Problem, rows: Ints) -> tuple[Bools | None, Bools]:
     return found.values, core
 
 
-def _whole(problem: Problem, groups: Ints, rows: Ints, core: Bools) -> Ints:
+def _whole(problem: Problem, groups: Ints, rows: Indices, core: Bools) -> Indices:
     """Those of the rows that are in the core's groups, and the background that is tied to them."""
     background = groups[rows] == BACKGROUND
     core = np.isin(groups[rows], groups[rows[core]]) & ~background

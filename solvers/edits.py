@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from solvers.problem import Bools, Constraints, Ints, Problem
 
+Indices = NDArray[np.integer[Any]]  # of any width
 
-def only_rows(problem: Problem, rows: Ints) -> Problem:
+
+def only_rows(problem: Problem, rows: Indices) -> Problem:
     """The same variables under just these rows."""
     whole = problem.constraints
     lengths = whole.starts[rows + 1] - whole.starts[rows]
@@ -41,7 +45,7 @@ def with_clauses(problem: Problem, literals: Ints, lengths: Ints) -> Problem:
     return with_rows(problem, Constraints(len(problem.scores), starts, literals, ones, lengths))
 
 
-def clamped(problem: Problem, variables: Ints, values: Bools) -> Problem:
+def clamped(problem: Problem, variables: Indices, values: Bools) -> Problem:
     """With these variables held to these values. Components keep their numbers."""
     literals = (2 * variables + ~values).astype(np.int32)
     return with_clauses(problem, literals, np.ones(len(literals), np.int32))

@@ -101,7 +101,7 @@ def _connected(rows: Constraints, changed: Bools, variable: int) -> Bools:
 
 def _changes(network: Network, before: Bools, after: Bools, first: int) -> list[Change]:
     problem = network.problem
-    atoms = np.flatnonzero((before != after) & (network.predicate >= 0))
+    atoms = np.flatnonzero((before != after) & (network.predicate >= 0)).astype(np.int32)
     atoms = atoms[np.argsort(atoms != first, kind="stable")]
     changes = []
     for atom, true, score in zip(

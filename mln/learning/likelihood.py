@@ -66,7 +66,7 @@ class _Sums:
     def resample(self, vector: Floats) -> None:
         """Draw new worlds. Sums are then relative to their values at this vector."""
         potentials = self._potentials(vector)
-        self._pool, self._origin = Pool(len(self.sampled), len(vector)), 0.0
+        self._pool, self._origin = Pool(len(self.sampled), len(vector)), np.zeros(1)
         blocks, indices, lengths = [], [], []
         for _, own, events, columns, features, sampler in self._chains:
             scores, costs = np.split(potentials[events], [len(own.scores)])

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from solvers.problem import Floats, Ints
+from solvers.edits import Indices
+from solvers.problem import Floats
 
 
 class Pool:
@@ -17,7 +18,7 @@ class Pool:
         self._constants = np.empty(0)
         self.owners = np.empty(0, np.int32)
 
-    def add(self, owners: Ints, features: csr_array, constants: Floats) -> None:
+    def add(self, owners: Indices, features: csr_array, constants: Floats) -> None:
         self._features = vstack((self._features, features), format="csr")
         self._constants = np.concatenate((self._constants, constants))
         self.owners = np.concatenate((self.owners, owners))

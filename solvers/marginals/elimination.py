@@ -47,7 +47,7 @@ class Plan(NamedTuple):
         tables[: len(self.events)] = np.append(potentials, (-np.inf, 0))[self.events]
         total = _evaluate(tables, *self[1:])
         real = np.flatnonzero(self.events >= 0)
-        return total, np.bincount(self.events[real], tables[real], len(potentials))
+        return total, np.bincount(self.events[real], tables[real], len(potentials)).astype(float)
 
 
 def plan(problem: Problem, operations: int) -> Plan | None:
@@ -69,9 +69,9 @@ def plan(problem: Problem, operations: int) -> Plan | None:
     position = {variable: at for at, variable in enumerate(buckets)}
     scopes.extend(buckets.values())
     members: list[list[int]] = [[] for _ in buckets]
-    for table, scope in enumerate(scopes):
+    for number, scope in enumerate(scopes):
         if scope:
-            members[min(map(position.__getitem__, scope))].append(table)
+            members[min(map(position.__getitem__, scope))].append(number)
     widths = zip(buckets.values(), members, strict=True)
     if sum((2 + len(inside)) << len(scope) + 1 for scope, inside in widths) > operations:
         return None

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,7 +53,7 @@ class Sampler:
         self._walkers = Walkers(
             values=np.tile(feasible.astype(np.int8), (chains + 1, 1)),
             counts=np.tile(counts.astype(np.int32), (chains + 1, 1)),
-            random=np.random.SeedSequence(seed % 2**64).generate_state(1, np.uint64),
+            random=np.random.SeedSequence(seed % 2**64).generate_state(2).view(np.uint64),
             cursor=np.zeros(1, np.int64),
             block=np.empty(rows.variables, np.int32),
             inside=np.zeros(rows.variables, bool),
@@ -220,7 +220,7 @@ def _chooses(walk: Walkers, gain: float) -> bool:
 
 
 @inlined
-def _change(problem: Arrays, row: int, count: int, shift: int) -> int:
+def _change(problem: Arrays, row: Any, count: int, shift: int) -> int:
     """1 if the shift makes the row fail, and -1 if it makes it hold."""
     return _fails(problem, row, count + shift) - _fails(problem, row, count)
 
