@@ -13,8 +13,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from jointie.scores import flatten, plain
 from mln.choice import solver_of
@@ -29,7 +27,9 @@ from solvers.marginals import Method
 from solvers.problem import Bools, Floats, Problem, Status
 from solvers.solver import Solver
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # the base install has no torch
+    from torch import Tensor
+
     from jointie import Rules
 
 __all__ = ["hinge_loss", "likelihood_loss"]
@@ -91,6 +91,8 @@ class _Batch:
     """A network, and the way back from its variables to the tensors that scored them."""
 
     def __init__(self, rules: Rules | Program, instances: Instance | Iterable[Instance]) -> None:
+        import torch
+
         program = rules if isinstance(rules, Program) else rules.program
         given = [instances] if isinstance(instances, Instance) else list(instances)
         if not given:
@@ -125,6 +127,8 @@ class _Batch:
 
     def attach(self, losses: Floats, gradient: Floats) -> Tensor:
         """The losses as a tensor with this gradient in the variables' scaled scores."""
+        import torch
+
         network, program = self.network, self.network.program
         scales = np.array([program.scales.get(name, 1.0) for name in program.predicates])
         slopes = gradient[self._variables] * scales[network.predicate[self._variables]]
@@ -136,9 +140,11 @@ class _Batch:
 
 def _tensor(scores: Any) -> Tensor | None:
     """The scores as one tensor; None if they are all plain numbers."""
-    if isinstance(scores, Tensor):
+    import torch
+
+    if torch.is_tensor(scores):
         return scores
-    like = next((score for score in scores if isinstance(score, Tensor)), None)
+    like = next(filter(torch.is_tensor, scores), None)
     if like is None:
         return None
-    return torch.stack([it if isinstance(it, Tensor) else like.new_tensor(it) for it in scores])
+    return torch.stack([it if torch.is_tensor(it) else like.new_tensor(it) for it in scores])

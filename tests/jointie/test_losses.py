@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
+from jointie.losses import hinge_loss, likelihood_loss
 from mln.errors import InputError
 from mln.grounding import ground
 from mln.instance import Instance
@@ -13,7 +14,6 @@ from tests.mln.test_learning import RULES, examples
 from tests.solvers.worlds import worlds
 
 torch = pytest.importorskip("torch")
-from jointie.losses import hinge_loss, likelihood_loss  # noqa: E402
 
 PROGRAM = replace(parse_program(RULES), scales={"Tag": 0.7})
 INSTANCES = list(examples(4, hidden=True))
