@@ -66,7 +66,7 @@ def complete(scores: Scores, labels: dict[str, str], links: Atoms) -> Atoms:
 
 
 def gold(sentence: Sentence, scores: Scores) -> Atoms:
-    """Each piece of a gold span becomes the free candidate that is most like it, if any meets it."""
+    """Each piece of a gold span becomes the free candidate most like it, if any meets it."""
     labels: dict[str, str] = {}
     chosen: dict[tuple[str, Span], list[str]] = defaultdict(list)
     offers = [
@@ -105,7 +105,7 @@ def likeness(one: int, other: int) -> float:
 def label(sentence: Sentence, scores: Scores, true: Atoms) -> Sentence:
     """The sentence with these atoms as its labels. Under soft rules, a link counts only if its
     spans have the right labels."""
-    labels = {name: label for name, label in true.get("Span", ()) if label != NONE}
+    labels = dict.fromkeys((name, label) for name, label in true.get("Span", ()) if label != NONE)
     if not labels:
         return sentence.unlabelled()
     chance = {(name, label): p for name, label, _, p, _ in scores["spans"]}
@@ -117,10 +117,10 @@ def label(sentence: Sentence, scores: Scores, true: Atoms) -> Sentence:
     opinions: list[Opinion] = []
     mentions = [
         Mention(KIND_OF[label], span([name]), chance[name, label])
-        for name, label in labels.items()
+        for name, label in labels
         if label != "O"
     ]
-    for pieces in _expressions(labels, scores):
+    for pieces in _expressions([name for name, label in labels if label == "O"], scores):
         surest = max(pieces, key=lambda name: chance[name, "O"])
         mentions.append(Mention("opinion", span(pieces), chance[surest, "O"]))
         sources, targets = (
@@ -128,7 +128,7 @@ def label(sentence: Sentence, scores: Scores, true: Atoms) -> Sentence:
                 {
                     span([argument])
                     for opinion, argument in true.get(relation.predicate, ())
-                    if opinion in pieces and labels.get(argument) == LABELS[relation.argument]
+                    if opinion in pieces and (argument, LABELS[relation.argument]) in labels
                 }
             )
             for relation in LINKS
@@ -138,11 +138,11 @@ def label(sentence: Sentence, scores: Scores, true: Atoms) -> Sentence:
     return replace(sentence, opinions=tuple(opinions), mentions=tuple(mentions))
 
 
-def _expressions(labels: dict[str, str], scores: Scores) -> list[list[str]]:
+def _expressions(opinions: list[str], scores: Scores) -> list[list[str]]:
     """The chosen opinions from left to right, with the pieces of one expression together."""
     joins = {(left, right) for left, right in scores["joins"]}
     expressions: list[list[str]] = []
-    for name in sorted((name for name, label in labels.items() if label == "O"), key=range_of):
+    for name in sorted(opinions, key=range_of):
         if expressions and (expressions[-1][-1], name) in joins:
             expressions[-1].append(name)
         else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,7 +29,7 @@ def splits(corpus: Path, options: Settings) -> list[Split[Sentence]]:
         if name not in OPTIONS:
             raise unknown("split option", name, OPTIONS)
         if value not in OPTIONS[name]:
-            choices = " or ".join(str(choice).lower() for choice in OPTIONS[name])
+            choices = " or ".join(map(json.dumps, OPTIONS[name]))
             raise InputError(f"expected the split option '{name}' to be {choices}, not {value!r}")
 
     def kept(sentences: list[Sentence]) -> list[Sentence]:

@@ -184,7 +184,7 @@ def _source(expression: Annotation, agents: list[Annotation]) -> Annotation | No
     same = [agent for agent in agents if agent.items("nested-source") == chain] or [
         agent
         for agent in agents
-        if chain[-1] in agent.items("nested-source")[-1:] + agent.items("id")
+        if chain[-1:] in (agent.items("nested-source")[-1:], agent.items("id"))
     ]
     return min(same, key=lambda agent: abs(agent.start - expression.start), default=None)
 
@@ -203,7 +203,12 @@ def _distinct(opinions: list[Opinion]) -> tuple[Opinion, ...]:
     for opinion in opinions:
         by_span[opinion.expression].append(opinion)
     return tuple(
-        Opinion(span, source, target, same[0].polarity)
+        Opinion(
+            span,
+            source,
+            target,
+            min((o.polarity for o in same), key=lambda sign: sign == "Neutral"),
+        )
         for span, same in by_span.items()
         for source, target in product(
             sorted({o.source for o in same if o.source}) or [()],

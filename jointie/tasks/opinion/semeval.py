@@ -104,6 +104,8 @@ def _span(element: Any, key: str, text: str) -> Span:
         if not match:
             raise InputError(f"expected the offsets of '{key}' as \"start:end\", not {offsets!r}")
         start, end = int(match[1]), int(match[2])
+        if start < end == len(text) + 1:  # as once in MultiBooked's test file
+            end -= 1
         if not start <= end <= len(text):
             raise InputError(f"'{key}' {offsets} is not within the text's {len(text)} characters")
         pieces.add((start, end))

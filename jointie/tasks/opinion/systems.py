@@ -169,7 +169,7 @@ _CUT = (0.1, 0.0, 0.2, 0.3)
 GRIDS: dict[str, dict[str, tuple[Any, ...]]] = {
     "log-odds": {
         "lambda": (0.6, 0.45, 0.75),
-        "opinion_bonus": _BONUS[:3],
+        "opinion_bonus": _BONUS,
         "source_bonus": _BONUS[:3],
         "target_bonus": _BONUS,
         "implicit": (1.0, 1.5),

@@ -49,7 +49,7 @@ def gold_pieces(sentence: Sentence) -> list[Candidate]:
 
 
 def gold_tags(sentence: Sentence) -> list[int]:
-    """Tags cannot overlap, so opinions come first, then sources, then targets; short before long."""
+    """Tags cannot overlap, so opinions come before sources and targets, and short before long."""
     order = ("opinion", "source", "target")
     tags = [0] * len(sentence.tokens)
     pieces = sorted(gold_pieces(sentence), key=lambda p: (order.index(p.kind), p.last - p.first))

@@ -11,7 +11,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -32,7 +32,7 @@ CORE = ("A0", "A1", "A2")  # the labeller's roles; the others are too rare to le
 
 @dataclass
 class Given:
-    """A user's own frames. Their tokens may differ from ours, so places count visible characters."""
+    """A user's own frames. Their tokens may not be ours, so places count visible characters."""
 
     by_text: dict[str, list[Any]]
 
@@ -124,7 +124,7 @@ def _parsed(path: Path, parser: str) -> Iterator[tuple[list[str], Tree, list[Fra
     sentences = []
     for words, _ in annotated:
         ends = list(accumulate(map(len, words), initial=0))
-        sentences.append(Sentence("", "", "".join(words), tuple(zip(ends, ends[1:], strict=False))))
+        sentences.append(Sentence("", "", "".join(words), tuple(pairwise(ends))))
     for (words, frames), tree in zip(annotated, syntax.parse(parser, sentences), strict=True):
         verbs = [frame for frame in frames if tree.classes[frame.word] == "VERB"]
         yield words, tree, [f._replace(roles=[r for r in f.roles if r[1] in CORE]) for f in verbs]

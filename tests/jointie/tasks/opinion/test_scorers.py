@@ -1,0 +1,168 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from jointie.tasks.opinion import TASK
+from jointie.tasks.opinion.scorers import Crf, Encoder, lexicon
+from jointie.tasks.opinion.scorers.by_group import analysed
+from jointie.tasks.opinion.scorers.candidates import gold_tags
+from mln.errors import InputError
+from tests.jointie.tasks.opinion.helpers import f1, sentence
+
+[SPLIT] = TASK.splits(TASK.sample, {})
+BLANK = [document.unlabelled() for document in SPLIT.dev]
+
+
+def quality(scorer, metric):
+    decide = TASK.systems["pipeline"].decide
+    return f1(
+        TASK.count(gold, TASK.label(blank, s, decide(s, {"xi": 0.3, "max_implicit": 1})))[metric]
+        for gold, blank, s in zip(SPLIT.dev, BLANK, scorer.score(BLANK), strict=True)
+    )
+
+
+@pytest.fixture(scope="module")
+def crf():
+    return Crf.train(Crf.Settings(folds=2, iterations=25), SPLIT.train, [], 0)
+
+
+@pytest.fixture(scope="module")
+def tiny_bert(tmp_path_factory):
+    transformers = pytest.importorskip("transformers")
+    folder = tmp_path_factory.mktemp("tiny bert")
+    words = {word.lower() for document in SPLIT.train for word in document.words}
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "##s", *sorted(words)]
+    vocabulary = {piece: number for number, piece in enumerate(pieces)}
+    transformers.BertTokenizer(vocab=vocabulary, model_max_length=64).save_pretrained(folder)
+    sizes = {"hidden_size": 48, "num_attention_heads": 2, "intermediate_size": 48}
+    transformers.set_seed(0)
+    config = transformers.BertConfig(vocab_size=len(pieces), num_hidden_layers=3, **sizes)
+    transformers.BertModel(config).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="module", params=[0, 1], ids=["frozen", "fine-tuned"])
+def encoder(request, tiny_bert, tmp_path_factory):
+    options = {
+        "width": 24,
+        "epochs": 6,
+        "dropout": 0.1,
+        "learning_rate": 0.02,
+        "tuning_rate": 0.003,
+    }
+    settings = Encoder.Settings(model=tiny_bert, frozen=1, tuned=request.param, **options)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JOINTIE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        return Encoder.train(settings, SPLIT.train, [], 0)
+
+
+def check_contract(scorer, folder):
+    odd = [sentence(""), sentence("\n \u200b 中文"), sentence("good")]
+    scores = scorer.score(odd + BLANK[:20])
+    assert scores[0]["spans"] == [] and json.loads(json.dumps(scores)) == scores
+    scorer.save(folder)
+    loaded = type(scorer).load(folder)
+    assert loaded.score(odd + BLANK[:20]) == scores
+    [alone] = loaded.score(BLANK[:1])
+    for key in ("spans", "is_about"):
+        assert [row[-1] for row in alone[key]] == pytest.approx(
+            [row[-1] for row in scores[3][key]], abs=2e-3
+        )
+
+
+def test_the_crf_learns_spans_links_and_polarity(crf, tmp_path):
+    assert quality(crf, "is_about.overlap") > 0.7
+    assert quality(crf, "sentiment_graph") > 0.4
+    check_contract(crf, tmp_path)
+
+
+def test_the_encoder_learns_spans_and_links(encoder, tmp_path):
+    assert quality(encoder, "is_about.overlap") > 0.5
+    check_contract(encoder, tmp_path)
+    (tmp_path / "weights.safetensors").write_bytes(b"cut short")
+    with pytest.raises(InputError, match="cannot read the weights"):
+        Encoder.load(tmp_path)
+
+
+def test_cut_layers_give_what_the_whole_model_gives(tiny_bert):
+    import torch
+    from transformers import AutoModel, AutoTokenizer
+
+    from jointie.tasks.opinion.scorers.pretrained import Layers, encode, padded
+
+    ids = AutoTokenizer.from_pretrained(tiny_bert)(
+        [s.words for s in BLANK[:3]], is_split_into_words=True, padding=True, return_tensors="pt"
+    )
+    whole = AutoModel.from_pretrained(tiny_bert)(**ids).last_hidden_state
+    states, mask = padded([torch.tensor(e.states).float() for e in encode(tiny_bert, 1, BLANK[:3])])
+    assert torch.allclose(
+        Layers(tiny_bert, 1, 3).eval()(states, mask)[mask], whole[mask], atol=5e-3
+    )
+    with pytest.raises(InputError, match="ask for 4 layers"):
+        Layers(tiny_bert, 1, 4)
+    with pytest.raises(InputError, match=r"has 72 subwords, but .* at most 64"):
+        encode(tiny_bert, 1, [sentence("good " * 70)])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [('{"format": 2}', "format 2"), ('{"format": 1}', "damaged"), ("[]", "damaged")],
+)
+def test_a_newer_or_damaged_model_is_refused(tmp_path, text, message):
+    (tmp_path / "scorer.json").write_text(text)
+    with pytest.raises(InputError, match=message):
+        Crf.load(tmp_path)
+
+
+def test_a_corpus_with_no_source_and_no_target_trains():
+    train = [sentence(f"very good {n}", ("good", "", "", None), name=f"s{n}") for n in range(8)]
+    [scores] = Crf.train(Crf.Settings(), train, [], 0).score([sentence("very good")])
+    assert {label for _, label, *_ in scores["spans"]} == {"O"}
+    with pytest.raises(InputError, match="at least two articles"):
+        Crf.train(Crf.Settings(), train[:1], [], 0)
+
+
+def test_tags_prefer_opinions_to_the_targets_that_contain_them():
+    text = "Ann said Bob hates tea"
+    nested = sentence(text, ("said", "Ann", "Bob hates tea", None), ("hates", "Bob", "tea", None))
+    assert gold_tags(nested) == [5, 1, 5, 1, 3]
+
+
+def test_analyses_are_cached_by_article():
+    import numpy as np
+
+    calls = []
+
+    def analyse(sentences):
+        calls.append(len(sentences))
+        return [np.array([len(word) for word in words]) for words in sentences]
+
+    for part in (BLANK[10:20], BLANK[15:20], BLANK[:20]):
+        rows = analysed("test", "key", part, analyse)
+        assert [row.tolist() for row in rows] == [list(map(len, s.words)) for s in part]
+    assert calls == [10, 20]
+
+
+def test_the_lexicon_reads_its_irregular_lines(tmp_path):
+    lines = [
+        "type=weaksubj len=1 word1=sly pos1=noun stemmed1=n priorpolarity=neutral",
+        "type=strongsubj len=1 word1=sly pos1=adj stemmed1=n m priorpolarity=negative ",
+        "",
+        "type=weaksubj len=1 word1=blasé stemmed1=1 polarity=negative priorpolarity=weakneg",
+    ]
+    path = tmp_path / "clues.tff"
+    path.write_text("\r\n".join(lines), encoding="utf-8-sig")
+    assert lexicon.read(path) == {"sly": "strong neg", "blasé": "weak neg"}
+    path.write_text("sly negative")
+    with pytest.raises(InputError, match=r"clues.tff:1: expected type="):
+        lexicon.read(path)
+    with pytest.raises(InputError, match=r"mpqa.cs.pitt.edu"):
+        lexicon.read(tmp_path / "absent.tff")
+
+
+def test_importing_the_task_loads_no_model_library():
+    code = "import sys, jointie.tasks.opinion; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"torch", "sklearn", "numba", "spacy"} & set(loaded)

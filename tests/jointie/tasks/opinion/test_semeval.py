@@ -1,0 +1,144 @@
+import contextlib
+import json
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from jointie.tasks.opinion import TASK
+from jointie.tasks.opinion.sentences import MAX_SEGMENT, Mention, Opinion
+from mln.errors import InputError
+from tests.jointie.tasks.opinion.helpers import sentence, spelt
+
+
+def record(**changes):
+    opinion = {
+        "Source": [[], []],
+        "Target": [["cafè"], ["3:7"]],
+        "Polar_expression": [["bo", "no"], ["14:16", "8:10"]],
+        "Polarity": "Negative",
+        "Intensity": None,
+    }
+    return {"sent_id": "a-1", "text": "El cafè no és bo", "opinions": [opinion | changes]}
+
+
+def read(folder, value):
+    path = folder / "my corpus.json"
+    path.write_text(json.dumps(value), encoding="utf-8")
+    return TASK.read(path)
+
+
+def rewritten(folder, sentences):
+    with (folder / "out.json").open("w", encoding="utf-8") as file:
+        TASK.write(sentences, file)
+    return TASK.read(folder / "out.json")
+
+
+def test_pieces_are_put_in_order(tmp_path):
+    assert spelt(read(tmp_path, [record()])[0]) == [("no … bo", "", "cafè", "Negative")]
+
+
+def test_a_file_saved_on_windows_reads_the_same(tmp_path):
+    text = json.dumps([record(Target=[["cafè"], [" 3 : 7"]])], indent=2, ensure_ascii=False)
+    (tmp_path / "w.json").write_bytes(text.replace("\n", " \r\n\r\n").encode("utf-8-sig"))
+    assert TASK.read(tmp_path / "w.json") == read(tmp_path, [record()])
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        ({}, "expected a JSON array"),
+        ([3], "sentence 1: expected an object"),
+        ([{"sent_id": "x", "text": "y"}], r"sentence 1 \('x'\): expected 'opinions'"),
+        ([record(), record()], "sentence 2 .* the same sent_id"),
+        ([record(Target=[["x"], ["3:99"]])], "'Target' 3:99 is not within the text's 16"),
+        ([record(Target=[["x"], ["3-7"]])], "start:end"),
+        ([record(Source=None)], "expected 'Source'"),
+        ([record() | {"unlinked": {"targets": []}}], "did you mean 'target'"),
+        ([record() | {"text": "a " * 2001}], "the limit is 2,000"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, value, message):
+    with pytest.raises(InputError, match=f"my corpus.json: .*{message}"):
+        read(tmp_path, value)
+
+
+JSON = st.recursive(
+    st.none() | st.integers() | st.text(max_size=4) | st.from_regex(r"\A\d\d?:\d\d?\Z"),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.just("target"), inner),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=150)
+@given(st.sampled_from([*record(), *record()["opinions"][0], "unlinked"]), JSON)
+def test_any_value_gives_a_result_or_our_error(tmp_path, key, value):
+    with contextlib.suppress(InputError):
+        [document] = read(tmp_path, [record(**{key: value}) | {key: value}])
+        assert TASK.count(document, document)["opinion.exact"].gold <= 1
+
+
+def test_predictions_survive_writing_with_their_unlinked_spans(tmp_path):
+    guess = sentence("Ann liked it , not Bob", ("liked … not", "Ann", "it", "Positive"))
+    guess = replace(guess, mentions=(Mention("source", ((19, 22),)),))
+    assert rewritten(tmp_path, [guess]) == [guess]
+
+
+def test_raw_text_is_written_as_spaced_tokens(tmp_path):
+    [(_, raw)] = TASK.segment("I didn't\nlike it.")
+    [back] = rewritten(tmp_path, [replace(raw, opinions=(Opinion(((5, 13),), ((0, 1),)),))])
+    assert (back.text, spelt(back)) == ("I did n't like it .", [("n't like", "I", "", None)])
+
+
+def test_sentences_group_by_article_if_ids_name_articles(tmp_path):
+    many = [record() | {"sent_id": f"{100 + n // 2}-0{n % 2}-01"} for n in range(20)]
+    assert [s.group for s in read(tmp_path, many)[:3]] == ["100", "100", "101"]
+    one = [record() | {"sent_id": f"s-{n}"} for n in range(20)]
+    assert len({s.group for s in read(tmp_path, one)}) == 20
+
+
+def test_one_file_gives_a_tuning_part_and_five_folds(tmp_path):
+    records = [record() | {"sent_id": f"d{n // 2}-{n}"} for n in range(100)]
+    read(tmp_path, [r | {"opinions": r["opinions"][: n % 2]} for n, r in enumerate(records)])
+    splits = TASK.splits(tmp_path / "my corpus.json", {})
+    assert [(s.fold, len(s.train), len(s.dev), len(s.test)) for s in splits] == [
+        (fold, 64, 20, 16) for fold in range(1, 6)
+    ]
+    assert len({s.id for split in splits for s in (*split.dev, *split.test)}) == 100
+    for split in splits:
+        parts = [{s.group for s in part} for part in (split.train, split.dev, split.test)]
+        assert sum(map(len, parts)) == len(set().union(*parts))
+    fewer = TASK.splits(tmp_path / "my corpus.json", {"only_opinionated": True})
+    assert fewer[0].test == [s for s in splits[0].test if s.opinions]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"filtre": "A"}, "did you mean 'filter'"),
+        ({"filter": "B"}, '"A" or "D"'),
+        ({"filter": "D"}, "MPQA"),
+    ],
+)
+def test_split_options_are_checked(options, message):
+    with pytest.raises(InputError, match=message):
+        TASK.splits(TASK.sample, options)
+
+
+def test_raw_text_splits_into_sentences_and_words():
+    text = "  Dr. Li said: \"It's 3.5 km, in the U.S. sadly.\" We can't!\r\n\r\nA title\r\n\r\nexcel·lent"
+    assert [s.words for _, s in TASK.segment(text)] == [
+        ["Dr.", "Li", "said", ":", '"', "It", "'s", "3.5", "km", ",", "in", "the", "U.S.", "sadly", ".", '"'],
+        ["We", "ca", "n't", "!"],
+        ["A", "title"],
+        ["excel·lent"],
+    ]  # fmt: skip
+    assert [len(s.tokens) for _, s in TASK.segment("on " * 200)] == [MAX_SEGMENT, 200 - MAX_SEGMENT]
+
+
+@given(st.text(st.sampled_from("an't. \n!\"é3,") | st.characters(), max_size=40))
+def test_segments_hold_every_visible_character_in_place(text):
+    segments = TASK.segment(text)
+    assert all(text[at : at + len(s.text)] == s.text for at, s in segments)
+    assert "".join(word for _, s in segments for word in s.words) == "".join(text.split())
