@@ -168,7 +168,7 @@ _BONUS = (1.0, 0.0, 2.0, 3.0)
 _CUT = (0.1, 0.0, 0.2, 0.3)
 GRIDS: dict[str, dict[str, tuple[Any, ...]]] = {
     "log-odds": {
-        "lambda": (0.6, 0.45, 0.75),
+        "lambda": (0.6, 0.45, 0.75, 0.85),
         "opinion_bonus": _BONUS,
         "source_bonus": _BONUS[:3],
         "target_bonus": _BONUS,
@@ -176,7 +176,7 @@ GRIDS: dict[str, dict[str, tuple[Any, ...]]] = {
     },
     "gains": {
         "lambda": (0.4,),
-        "link_cut": (0.2, 0.1, 0.3),
+        "link_cut": (0.2, 0.1, 0.3, 0.4),
         "opinion_cut": (0.2, 0.3, 0.4),
         "source_cut": _CUT,
         "target_cut": _CUT,

@@ -127,13 +127,13 @@ def test_split_options_are_checked(options, message):
 
 
 def test_raw_text_splits_into_sentences_and_words():
-    text = "  Dr. Li said: \"It's 3.5 km, in the U.S. sadly.\" We can't!\r\n\r\nA title\r\n\r\nexcel·lent"
-    assert [s.words for _, s in TASK.segment(text)] == [
-        ["Dr.", "Li", "said", ":", '"', "It", "'s", "3.5", "km", ",", "in", "the", "U.S.", "sadly", ".", '"'],
-        ["We", "ca", "n't", "!"],
-        ["A", "title"],
-        ["excel·lent"],
-    ]  # fmt: skip
+    text = """  Dr. Li said: "It's 3.5 km, U.S. style." We can't!\r\n\r\nA title\n\nexcel·lent"""
+    assert [" ".join(s.words) for _, s in TASK.segment(text)] == [
+        'Dr. Li said : " It \'s 3.5 km , U.S. style . "',
+        "We ca n't !",
+        "A title",
+        "excel·lent",
+    ]
     assert [len(s.tokens) for _, s in TASK.segment("on " * 200)] == [MAX_SEGMENT, 200 - MAX_SEGMENT]
 
 
