@@ -191,7 +191,7 @@ class _Turn(BaseModel):
     speaker: str | None = None
     utterance: str
     emotion: str = "neutral"
-    evidence: list[StrictInt | str] = Field([], alias=_EVIDENCE)
+    evidence: list[StrictInt | str] = Field([], validation_alias=_EVIDENCE)
 
 
 def _read_dialogues(path: Path) -> Found:

@@ -37,7 +37,8 @@ def splits(corpus: Path, given: Settings) -> list[Split[Document]]:
         message = f"split.{first['loc'][0]}: {first['msg'].lower()}; the options are {known}"
         raise InputError(message) from None
     if corpus.is_dir() and not (corpus / CORPUS_FILE).exists():
-        found = [Split(*(formats.read(_part(corpus, names)) for names in PARTS))]
+        train, dev, test = (formats.read(_part(corpus, names)) for names in PARTS)
+        found = [Split(train, dev, test)]
     else:
         found = _folds(formats.read(corpus / CORPUS_FILE if corpus.is_dir() else corpus), options)
     if not all(split.train and split.dev and split.test for split in found):

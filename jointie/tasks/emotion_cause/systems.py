@@ -14,7 +14,7 @@ from mln.instance import Atoms, Instance
 
 RULES = Path(__file__).parent / "rules"
 
-Rows = Sequence[Sequence[Any]]  # emotion clause, cause clause, logit
+Rows = Sequence[list[Any]]  # emotion clause, cause clause, logit
 
 
 def atoms_of(pairs: Iterable[Pair]) -> dict[str, list[tuple[int, ...]]]:

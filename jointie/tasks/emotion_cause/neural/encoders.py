@@ -14,7 +14,10 @@ from jointie.tasks.emotion_cause.neural.lstm import BiLSTM
 from jointie.tasks.emotion_cause.neural.ragged import AttentionPool
 from jointie.tasks.emotion_cause.neural.vocabulary import Vocabulary
 from jointie.tasks.emotion_cause.settings import CommonSettings
+from mln.errors import InputError
 
+# The architectures whose layers read nothing but the states below them.
+DIVISIBLE = ("bert", "distilbert", "electra", "roberta", "xlm-roberta")
 FEATURE_SCALE = 0.25  # with so many inputs, Adam's steps would otherwise swamp the projection
 
 
@@ -94,6 +97,9 @@ def _among(rows: Tensor, only: Tensor | None) -> Tensor:
 
 def _stack_of(model: nn.Module) -> nn.ModuleList:
     """The Transformer layers, which each architecture keeps under a name of its own."""
+    if (kind := model.config.model_type) not in DIVISIBLE:
+        message = f"tuned_layers must be 0 or 'all' for a model of type {kind}"
+        raise InputError(f"{message}; top layers can be tuned in {', '.join(DIVISIBLE)}")
     return next(part for part in model.modules() if isinstance(part, nn.ModuleList))
 
 

@@ -21,7 +21,7 @@ class Logits(NamedTuple):
 @torch.no_grad()
 def predict(network: nn.Module, examples: Sequence[Example]) -> list[Logits]:
     """Each example's logits, from a network that gives those of a batch."""
-    found = {}
+    found: dict[int, Logits] = {}
     for indices in _batches(examples):
         batch = Batch([examples[index] for index in indices])
         clauses, pairs = (part.cpu() for part in network(batch))

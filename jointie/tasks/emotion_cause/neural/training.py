@@ -48,7 +48,7 @@ def fit(
     logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="pytorch_lightning")
-        lightning.Trainer(
+        trainer = lightning.Trainer(
             accelerator=device().type,
             devices=1,
             max_epochs=settings.epochs,
@@ -56,7 +56,13 @@ def fit(
             barebones=True,
             # One process, even where Slurm's variables suggest a distributed job.
             plugins=[LightningEnvironment()],
-        ).fit(module, batches)
+        )
+        try:
+            trainer.fit(module, batches)
+        except SystemExit as stop:  # Lightning's answer to Ctrl-C, which our callers handle
+            if isinstance(stop.__context__, KeyboardInterrupt):
+                raise stop.__context__ from None
+            raise
     network.load_state_dict(module.best[1])
     network.to(device()).eval()
     return module.epochs

@@ -63,6 +63,7 @@ class Vocabulary:
 
     @cached_property
     def _splitter(self) -> Any:
+        assert self.tokenizer is not None
         splitter = Tokenizer.from_str(self.tokenizer)
         splitter.no_padding()
         return splitter
@@ -100,7 +101,7 @@ def read_vectors(path: Path) -> tuple[list[str], Tensor]:
             with np.errstate(over="ignore"):
                 vector = np.array(fields[1:], np.float32)
         except ValueError:
-            vector = np.empty(0)
+            vector = np.empty(0, np.float32)
         if len(vector) != width or not np.isfinite(vector).all():
             raise InputError(f"expected a word and {width} finite numbers", place)
         rows.setdefault(fields[0].lower(), vector)

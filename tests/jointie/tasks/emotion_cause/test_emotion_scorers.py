@@ -1,4 +1,5 @@
 import json
+import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -120,11 +121,49 @@ def test_bert_trains_just_the_layers_asked_for(tmp_path, bert, tuned, layers):
         assert 0 < (after - before.get_parameter(name)).abs().max() < 0.01
 
 
-def test_top_layers_over_cached_states_are_the_whole_bert(bert):
+def another_architecture(bert, kind, folder):
+    from transformers import AutoConfig, AutoModel, AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(bert["bert"], model_max_length=30)
+    tokenizer.save_pretrained(folder)
+    sizes = {"hidden_size": 12, "intermediate_size": 8, "max_position_embeddings": 32}
+    depth = {"num_hidden_layers": 2, "num_attention_heads": 2, "vocab_size": len(tokenizer)}
+    AutoModel.from_config(AutoConfig.for_model(kind, **sizes, **depth)).save_pretrained(folder)
+    return {**bert, "bert": str(folder)}
+
+
+def test_top_layers_that_need_more_than_states_are_refused(bert, tmp_path):
+    with pytest.raises(InputError, match="type mpnet"):
+        trained(**another_architecture(bert, "mpnet", tmp_path), tuned_layers=1)
+
+
+def test_bf16_stays_close(bert, monkeypatch):
+    found = []
+    for bf16 in (False, True):
+        monkeypatch.setattr(
+            "jointie.tasks.emotion_cause.neural.hardware.has_bf16", lambda on=bf16: on
+        )
+        found.append(flat(trained(**bert, tuned_layers="all", epochs=1).score(NEW)))
+    np.testing.assert_allclose(*found, atol=0.1)
+
+
+def test_ctrl_c_during_training_is_an_interruption(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("jointie.tasks.emotion_cause.neural.rankcp.RankCPNetwork.loss", interrupt)
+    handler = signal.getsignal(signal.SIGINT)
+    with pytest.raises(KeyboardInterrupt):
+        trained()
+    assert signal.getsignal(signal.SIGINT) is handler
+
+
+@pytest.mark.parametrize("kind", ["bert", "distilbert", "electra", "roberta", "xlm-roberta"])
+def test_top_layers_over_cached_states_are_the_whole_model(bert, kind, tmp_path):
     from jointie.tasks.emotion_cause.neural.encoders import BertEncoder
     from jointie.tasks.emotion_cause.neural.examples import Batch, Reader
 
-    found = []
+    bert, found = another_architecture(bert, kind, tmp_path), []
     for tuned in (0, 1, "all"):
         reader = Reader.build(RankCP.Settings(**bert, tuned_layers=tuned), TRAIN)
         encoder = BertEncoder(reader.settings, reader.features).eval()
