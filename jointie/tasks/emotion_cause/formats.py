@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TextIO, TypeVar
 
-from pydantic import BaseModel, Field, StrictInt, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, StrictInt, StringConstraints, TypeAdapter, ValidationError
 
 from jointie.tasks.emotion_cause.document import Clause, Document, Pair
 from mln.errors import InputError, Place
@@ -27,6 +27,8 @@ def read(path: Path) -> list[Document]:
         if document.id in documents:
             raise InputError(f"the document id '{document.id}' is used twice", place)
         documents[document.id] = document
+    if not documents:
+        raise InputError("expected documents, but there is none", Place(str(path)))
     return list(documents.values())
 
 
@@ -190,8 +192,10 @@ class _Turn(BaseModel):
     turn: int | None = None
     speaker: str | None = None
     utterance: str
-    emotion: str = "neutral"
-    evidence: list[StrictInt | str] = Field([], validation_alias=_EVIDENCE)
+    emotion: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)] = "neutral"
+    evidence: list[Annotated[int | str, Field(union_mode="left_to_right")]] = Field(
+        [], validation_alias=_EVIDENCE
+    )
 
 
 def _read_dialogues(path: Path) -> Found:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Container
 
 from jointie.tasks.emotion_cause.document import Clause, Document
@@ -16,7 +17,7 @@ _UNIT = re.compile(rf"[{_HAN}]|[^\W{_HAN}]+")
 # Latin marks end a clause only before a space or a Chinese character, so 3.14 and 1,000 survive.
 _BOUNDARY = re.compile(rf"[，。；：！？…—\n]|[,.;:!?](?=[\"'”’)]?(?:[\s{_HAN}]|$))")
 _TITLE = re.compile(r"\b(?:Mr|Mrs|Ms|Dr|Prof|St|vs|[A-HJ-Z]|e\.g|i\.e)$")
-_TRIMMED = re.compile(r"\w(?:.*\w)?", re.DOTALL)
+_TRIMMED = re.compile(r"\w(?:.*[\w\u0300-\u036f])?", re.DOTALL)
 
 
 def segment(text: str) -> list[tuple[int, Document]]:
@@ -50,7 +51,7 @@ def _boundaries(text: str) -> list[int]:
 def words(text: str, known: Container[str] | None = None) -> list[str]:
     """The words in lower case. Chinese is cut into the longest known words, if any are given."""
     found = []
-    for match in _WORD.finditer(text.lower().replace("’", "'")):
+    for match in _WORD.finditer(_plain(text)):
         if known is None or not (run := match[1]):
             found.append(match[0])
             continue
@@ -65,4 +66,8 @@ def words(text: str, known: Container[str] | None = None) -> list[str]:
 
 def units(text: str) -> list[str]:
     """Chinese characters and other scripts' words: what keywords match, however text is spaced."""
-    return _UNIT.findall(text.lower())
+    return _UNIT.findall(_plain(text))
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFC", text).lower().replace("’", "'")

@@ -76,7 +76,7 @@ def test_what_is_written_reads_back(tmp_path, start):
 
 
 def test_dialogues_drop_latent_and_repeated_causes_and_mend_spellings(tmp_path):
-    documents = read(tmp_path, dialogue(1, "b", 1, 2, emotion="happines"))
+    documents = read(tmp_path, dialogue(1, "b", 1, "2", emotion=" Happines"))
     clauses = (Clause("You won !", speaker="A"), Clause("Great !", "happiness", speaker="B"))
     assert documents == [Document("d", clauses, ((2, 1), (2, 2)))]
     assert read(tmp_path, written(documents, tmp_path, "{")) == documents
@@ -94,6 +94,7 @@ def test_dialogues_drop_latent_and_repeated_causes_and_mend_spellings(tmp_path):
         (TEXT + "2,null,null,one too many", ":9: expected a document's id"),
         (TEXT.replace("9 1", "9 2"), ":6: the file ends before this document has clause 2"),
         (TEXT.encode("gb18030"), ":3: expected UTF-8"),
+        (" \n", "there is none"),
         ("1 0\n()\n", "has 0 clauses"),
         ('[{"doc_id": 1, "pairs": []}]', r"at \[0\]\['clauses'\]: field required"),
         ('[{"doc_id": 1, "doc_len": 2, "pairs": [], "clauses": [{"clause": ""}]}]', "doc_len 2"),

@@ -39,6 +39,7 @@ def test_offsets_point_into_the_text_and_no_word_is_lost(text):
 
 def test_raw_words_are_those_of_tokenised_corpora():
     assert words("He wouldn’t say (it's 5)") == words("he would n't say ( it 's 5 )")
+    assert words(TASK.segment("Cafe\u0301.")[0][1].texts[0]) == ["caf\u00e9"]
     assert words("他很高兴2次", {"高兴", "很高兴啊"}) == ["他", "很", "高兴", "2", "次"]
 
 
