@@ -104,7 +104,7 @@ class _Batch:
             at = int(self.gold.infeasible.argmax())
             lines = "\n  ".join(conflict(network, at))
             raise InputError(
-                f"in instance '{given[at].id or at}', these cannot all hold:\n  {lines}"
+                f"in instance {at + 1} of the batch, these cannot all hold:\n  {lines}"
             )
 
         tensors, size = [], 0

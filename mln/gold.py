@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mln.constants import text_of
-from mln.errors import InputError
+from mln.grounding.given import error_in
 from mln.instance import Atoms
 from mln.network import Network
 from solvers.components import objectives, split
@@ -34,12 +34,13 @@ class Gold(NamedTuple):
         return np.where(self.values, -1.0, 1.0) * self.labelled
 
 
-def labels_of(network: Network) -> list[Atoms]:
+def labels_of(network: Network, *, required: bool = True) -> list[Atoms]:
+    closed = {name for name, predicate in network.program.predicates.items() if predicate.closed}
     for instance in network.instances:
-        if instance.gold is None:
-            raise InputError(
-                f"instance '{instance.id}' has no \"gold\" to train on", instance.place
-            )
+        if instance.gold is None and required:
+            raise error_in(instance, 'there is no "gold" to train on')
+        if misplaced := closed.intersection(instance.gold or ()):
+            raise error_in(instance, f"{min(misplaced)} is closed: it belongs in facts, not gold")
     return [instance.gold or {} for instance in network.instances]
 
 

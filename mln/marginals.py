@@ -55,7 +55,7 @@ class Marginals(Printable):
                 for row in sorted(rows, key=lambda row: -row[-1])
             ]
         lines = [*lines, *(f"warning: {warning}" for warning in self.warnings)]
-        return "\n  ".join((f"{self.id}: {title}" if self.id else title, *lines))
+        return "\n  ".join((f"{self.id}: {title}" if self.id != "" else title, *lines))
 
     @cached_property
     def _by_atom(self) -> dict[str, dict[tuple[str, ...], float]]:
@@ -78,7 +78,7 @@ def distribution(
     except numeric.TooHard as error:
         instance = network.instances[network.instance[error.variables[0]]]
         example = atom_text(*network.atoms(error.variables[:1])[0])
-        where = f"in instance '{instance.id}', " if instance.id else ""
+        where = f"in instance '{instance.id}', " if instance.id != "" else ""
         message = f"{where}{error} (it has {example}); the method 'auto' samples it"
         raise InputError(message, instance.place) from None
 

@@ -36,8 +36,8 @@ def command(
         return
     others, matches = set(), []
     for instance in stream:
-        others.add(instance.id)
-        matches += [instance] * (instance.id == name)
+        others.add(str(instance.id))
+        matches += [instance] * (str(instance.id) == name)
     if not matches:
         raise unknown("id", name, others, Place(str(instances)))
     if len(matches) > 1:

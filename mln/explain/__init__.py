@@ -36,7 +36,7 @@ class Explanation(Printable):
 
     def __str__(self) -> str:
         answer = self.answer
-        title = f"{answer.id}: {answer.status}" if answer.id else answer.status
+        title = f"{answer.id}: {answer.status}" if answer.id != "" else answer.status
         if answer.status in ("optimal", "feasible"):
             title += f", score {answer.score:.6g}"
             title += "\n" + _wrapped(_texts(answer.true) or ["no atom is true"])

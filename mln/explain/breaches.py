@@ -12,7 +12,7 @@ import numpy as np
 
 from mln.choice import solver_of
 from mln.conflicts import breached, groundings
-from mln.gold import labelled_variables, lacking
+from mln.gold import labelled_variables, labels_of, lacking
 from mln.grounding import ground, ground_batches
 from mln.instance import Atoms, Instance
 from mln.network import KEY, Network
@@ -98,7 +98,7 @@ def gold_world(network: Network) -> tuple[Network, Bools, list[Atoms]]:
 
     Also gives the atoms that this took. Unlabelled atoms take the values that break the least.
     """
-    labels = [instance.gold or {} for instance in network.instances]
+    labels = labels_of(network, required=False)
     reachable = network.true_atoms(network.assignment(labels))
     outside: list[Atoms] = list(map(lacking, labels, reachable))
     widened = [

@@ -116,13 +116,13 @@ def test_the_command(cli, tmp_path):
     rules.write_text(RULES)
     both = {"About": [("a", "b"), ("a", "c")], **SENTENCE.facts}
     instances = [
-        {"id": "s", "scores": SENTENCE.scores, "facts": SENTENCE.facts},
+        {"id": 0, "scores": SENTENCE.scores, "facts": SENTENCE.facts},
         {"id": "stuck", "scores": SENTENCE.scores, "facts": both},
     ]
     lines.write_text("\n".join(map(json.dumps, instances)))
     assert "local breaks" in cli("explain", rules, lines).out
-    why = cli("explain", rules, lines, "--id", "s", "--atom", "Span(c, T)")
-    assert why.code == 0 and "Making it true costs 1.25" in why.out
+    why = cli("explain", rules, lines, "--id", "0", "--atom", "Span(c, T)")
+    assert why.out.startswith("0: optimal") and "Making it true costs 1.25" in why.out
     stuck = cli("explain", rules, lines, "--id", "stuck")
     assert stuck.code == 3 and "cannot hold together" in stuck.out
     missing = cli("explain", rules, lines, "--id", "stuk")

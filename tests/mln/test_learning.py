@@ -220,7 +220,8 @@ def test_soften_keeps_keys_and_soft_rules():
     "instances, settings, message",
     [
         ([], {}, "no instance"),
-        ([Instance({"Pos": [("a", 1)]}, id="x")], {}, "'x' has no \"gold\""),
+        ([Instance({"Pos": [("a", 1)]}, id="x")], {}, "'x': there is no .gold"),
+        ([Instance({"Pos": [("a", 1)]}, gold={"Cue": []})], {}, "in facts, not gold"),
         ([Instance({"Pos": [("a", 1)]}, gold={})], {}, "labels no candidate"),
         ([Instance({"Pos": [("a", 1)]}, gold={"Poss": []})], {}, "did you mean 'Pos'"),
         ([], {"deviation": math.nan}, "deviation"),
