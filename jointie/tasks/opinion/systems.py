@@ -192,6 +192,14 @@ GRIDS: dict[str, dict[str, tuple[Any, ...]]] = {
 }
 DEFAULTS = {name: values[0] for grid in reversed(GRIDS.values()) for name, values in grid.items()}
 
+# Most sentences are too large for exact marginals, so the likelihood takes twenty times as long.
+LEARNING = {
+    "method": "margin",
+    "towards": "start",
+    "deviation": 0.3,
+    "settings": {f"{kind}_bonus": 0.0 for kind in LABELS},
+}
+
 
 def _system(rules: str, priors: str, extra: tuple[str, ...] = (), learn: bool = False) -> System:
     """Every setting has a default, so that a manifest can give any system any priors."""
@@ -199,7 +207,8 @@ def _system(rules: str, priors: str, extra: tuple[str, ...] = (), learn: bool = 
     grid = {name: (value,) for name, value in fixed.items()} | GRIDS[priors]
     if learn:  # which finds the scales; only the balance of precision and recall is left to tune
         grid |= {"lambda": (0.5,), "implicit": (1.0,)}
-    return System(RULES / rules, partial(instance, extra=extra), grid, learn)
+        grid |= {f"{kind}_bonus": (2.0, 1.0, 3.0, 4.0, 5.5) for kind in LABELS}
+    return System(RULES / rules, partial(instance, extra=extra), grid, learn, LEARNING)
 
 
 SYSTEMS: dict[str, System | Baseline] = {
