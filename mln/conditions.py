@@ -218,7 +218,7 @@ def _texts(value: Any) -> _Texts:
 
 def _by_distinct_row(name: str, values: list[Any]) -> Any:
     arrays = np.broadcast_arrays(*(v.ids if isinstance(v, _Texts) else v for v in values))
-    row = np.zeros(arrays[0].size, np.int64)
+    row: Any = np.zeros(arrays[0].size, np.int64)
     for array in arrays:
         distinct, rank = np.unique(array.ravel(), return_inverse=True)
         _, first, row = np.unique(row * len(distinct) + rank, True, True)

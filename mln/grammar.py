@@ -44,7 +44,7 @@ start: statement*
     | sum COMPARE sum                                      -> comparison
 ?sum: product | sum (PLUS | MINUS | PERCENT) product       -> operation
 ?product: operand | product (STAR | BITWISE) operand       -> operation
-?operand: term | application | "(" formula ")"
+?operand: term | application | ("(" | _GROUP) formula ")"
     | _LSQB formula _RSQB                                  -> condition
     | (MINUS | TILDE) operand                              -> prefix
 
@@ -82,7 +82,7 @@ TILDE: "~"
 _LSQB: "["
 _RSQB: "]"
 
-%declare WEIGHT CLOSED
+%declare WEIGHT CLOSED _GROUP
 %ignore DEPENDENCY
 %ignore COMMENT
 %ignore /\s+/
@@ -95,6 +95,7 @@ _SPELLINGS = {
 _GAPS = re.compile(rf"({tokens.STRING})|(?:\s|{tokens.COMMENT})+")
 
 _DEPTH = {"LPAR": 1, "_LSQB": 1, "_PRIOR": 1, "_DOMAIN": 1, "RPAR": -1, "_RSQB": -1, "RBRACE": -1}
+_OPERATORS = {"COMPARE", "PLUS", "MINUS", "PERCENT", "STAR", "BITWISE", "TILDE"}
 _ENDS_OPERAND = {"NAME", "NUMBER", "STRING", "RPAR", "_RSQB"}
 _BETWEEN_STATEMENTS = {"START", "PERIOD", "RBRACE", "FROZEN"}
 _STARTS_FORMULA = {"NAME", "BANG", "NOT", "EXIST", "_COUNT", "LPAR", "_LSQB"}
@@ -116,18 +117,21 @@ class _Context(PostLex):
             may_continue = after_operand and token.line == before.line
             if kind == "NUMBER" and earlier.type != "SCALE":
                 signed = token[0] in "+-"
-                is_term = signed and may_continue and after.type not in _STARTS_FORMULA
-                if may_start and not is_term:
+                leads = after.type in _STARTS_FORMULA and after.line == token.line
+                if may_start and (leads or not (signed and may_continue)):
                     kind = "WEIGHT"
                 elif signed and after_operand:
                     yield token.update("PLUS" if token[0] == "+" else "MINUS", token[0])
                     token = token.update(value=token[1:])
             elif kind == "STAR" and may_start:
-                if not may_continue or (later.type == "LPAR" and after not in FUNCTIONS):
+                leads = later.type == "LPAR" and later.line == token.line and after not in FUNCTIONS
+                if leads or not may_continue:
                     kind = "CLOSED"
+            elif kind == "LPAR" and may_start and not may_continue and earlier.type in _OPERATORS:
+                kind = "_GROUP"  # the line before ends in `x = y`, and `y(` is no function
             elif token == "^" and bracketed:
                 kind = "BITWISE"
-            depth += _DEPTH.get(kind, 0)
+            depth += _DEPTH.get(token.type, 0)
             bracketed = kind == "_LSQB" or (bracketed and kind != "_RSQB")
             yield token.update(kind)
 

@@ -50,7 +50,7 @@ class Statement:
                 labels.append(index)
         place = self.source.place(name)
         declared = Predicate(str(name), tuple(types), closed, tuple(labels), place)
-        if (earlier := self.predicates.get(name, declared)) != declared:
+        if (earlier := self.predicates.get(declared.name, declared)) != declared:
             raise self.error(f"'{name}' is declared at {earlier.place}; {_NEEDS_WEIGHT}", name)
         return declared
 

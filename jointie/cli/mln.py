@@ -159,8 +159,7 @@ def mln(
             elif dual or not (marginal or sample):
                 job.map(f"{out}.map" if dual else out, least_violating)
             if dual or marginal or sample:
-                method = "sample" if sample else "auto"
-                job.marginals(f"{out}.marginal" if dual else out, method, samples, least, prolog)
+                job.marginals(f"{out}.marginal" if dual else out, sample, samples, least, prolog)
         except NoAnswer as failure:
             say(f"error: {failure}", aside=True)
             code = failure.code

@@ -115,13 +115,18 @@ class Job:
                 file.writelines(map_lines(answer.true, self.query))
 
     def marginals(
-        self, out: str | None, method: str, samples: int | None, least: float, prolog: bool
+        self, out: str | None, sample: bool, samples: int | None, least: float, prolog: bool
     ) -> None:
         from mln.marginals import marginals
 
         network = self._whole
         with self._solving():
-            (found,) = marginals(network, method=method, samples=samples, seed=self.options.seed)
+            (found,) = marginals(
+                network,
+                method="sample" if sample else "auto",
+                samples=samples,
+                seed=self.options.seed,
+            )
         self.stats.update(marginals=found.method, error=found.error, log_z=found.log_z)
         self.stats["status"] = self.stats["status"] or found.method
         if found.method == "infeasible":
@@ -177,7 +182,9 @@ class Job:
         if solution.status == Status.INFEASIBLE:
             rows = conflict(problem).tolist()
             own = (row for row in rows if row < len(network.rule) and network.rule[row] != HELPER)
-            raise NoAnswer(f"{path}: this answer breaks hard rules:", map(network.describe, own))
+            raise NoAnswer(
+                f"{path}: this answer breaks hard rules:", dict.fromkeys(map(network.describe, own))
+            )
         if solution.status != Status.OPTIMAL:
             self.warn("the atoms that were not queried may have cheaper values")
         return self.stats["cost"]

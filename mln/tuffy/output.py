@@ -17,7 +17,9 @@ _UNQUOTED = re.compile(rf"(?=[0-9]){BARE}")
 
 def map_lines(true: Atoms, query: Query) -> Iterator[str]:
     for name, rows in sorted(true.items()):
-        yield from (f"{_atom(name, row)}\n" for row in sorted(rows) if query.asks(name, row))
+        yield from (
+            f"{_atom(name, row)}\n" for row in sorted(rows, key=tuple) if query.asks(name, row)
+        )
 
 
 def marginal_lines(

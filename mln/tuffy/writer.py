@@ -70,8 +70,8 @@ def network_files(network: Network) -> Files:
         files.tabulate("Key", rows[KEY], upper=not all(at_most_one))
     for number, rule in enumerate(program.rules):
         files.comment(rule_text(rule))
-        if text := lifted(rule, tables, derived):
-            files.rule(text)
+        if clause := lifted(rule, tables, derived):
+            files.rule(clause)
             used.update(atom.predicate for atom in atoms_in(rule.formula))
         elif not rows[number]:
             files.rule("// has no grounding here that could cost anything")
@@ -85,8 +85,8 @@ def network_files(network: Network) -> Files:
 
     for number, facts in enumerate(_facts(network)):
         for name in (name for name in facts if name in used and name not in derived):
-            for constants in facts[name]:
-                files.fact(tables[name], f"I{number}", _cells(tables[name], constants))
+            for fact in facts[name]:
+                files.fact(tables[name], f"I{number}", _cells(tables[name], fact))
     return files
 
 

@@ -94,6 +94,13 @@ def test_nothing_need_mark_the_end_of_a_soft_rule(gap):
     assert found[-1].label == "a"
 
 
+@pytest.mark.parametrize("end", ["y", "2", "y * x", "y -1", "len(y)"])
+def test_a_line_does_not_run_into_the_next(end):
+    first = f"1 R(x, y) v x = {end}"
+    for second in ("(P(x)).", "!P(x).", "-1 (P(x))", "w: W(x, w)", "*len(t)", "x = y v R(x, y)."):
+        assert rules(f"{first}\n{second}") == rules(first) + rules(second)
+
+
 def test_plus_stands_before_or_after_its_variable():
     assert rules("0 R(+x, y+)")[0].formula == Atom("R", (Variable("x", True), Variable("y", True)))
 
@@ -232,7 +239,7 @@ def test_parse_atom():
         parse_atom("Span(a) b")
 
 
-PIECES = (
+PIECES = (  # noqa: SIM905
     'P(x) R(x,y) W(x,w) L( P x y w A 1 -2 .5 "s" " ( ) [ ] { } , . ! v ^ => <=> :- := : = < + - * '
     "@ EXIST COUNT(x: len( AND #scale #include [Label] [priorProb= // /* \\ é \x00 FD:"
 ).split()

@@ -10,12 +10,14 @@ import numpy as np
 import pytest
 
 from mln.grounding import ground
-from mln.inference import solve
-from mln.jsonl import read_instances
+from mln.inference import best, solve
+from mln.jsonl import instance_json, read_instances
 from mln.parser import load_program
+from mln.printer import program_text
 from solvers.problem import Constraints, Problem
 from solvers.registry import get_solver
 from tests.mln.export.programs import TASK_RULES, awkward_files, instances_file
+from tests.mln.strategies import case
 
 
 def solve_lp(cli, folder, network):
@@ -59,14 +61,14 @@ SOLVE = {"lp": solve_lp, "wcnf": solve_wcnf, "tuffy": solve_tuffy}
 def check(cli, rules, instances, target, folder):
     assert cli("export", rules, instances, "--to", target, "--out", folder).code == 0
     network = ground(load_program(rules), list(read_instances(instances)))
-    best = pytest.approx(network.scores(solve(network).values).sum(), abs=1e-5)
+    optimum = pytest.approx(network.scores(solve(network).values).sum(), abs=1e-5)
     score, names = SOLVE[target](cli, folder, network)
-    assert score == best
+    assert score == optimum
     true = {instance.id: defaultdict(list) for instance in network.instances}
     for atom in json.loads((folder / "atoms.json").read_text(encoding="utf-8"))["atoms"]:
         if atom["name"] in names:
             true[atom["id"]][atom["predicate"]].append(atom["constants"])
-    assert network.scores(network.assignment(list(true.values()))).sum() == best
+    assert network.scores(network.assignment(list(true.values()))).sum() == optimum
 
 
 @pytest.mark.parametrize("target", SOLVE)
@@ -78,6 +80,20 @@ def test_every_form_of_rule(cli, tmp_path, target):
 @pytest.mark.parametrize("target", SOLVE)
 def test_the_rules_of_the_tasks(cli, tmp_path, rules, target):
     check(cli, rules, instances_file(rules, tmp_path / "in.jsonl"), target, tmp_path)
+
+
+@pytest.mark.parametrize("target", SOLVE)
+def test_random_programs(cli, tmp_path, target):
+    rules, listed = tmp_path / "rules.mln", tmp_path / "in.jsonl"
+    for seed in range(25):
+        program, instances = case(seed, instances=3)
+        answers = best(ground(program, instances))
+        solvable = {
+            one.id: one for one, its in zip(instances, answers, strict=True) if not its.conflict
+        }
+        rules.write_text(program_text(program))
+        listed.write_text("".join(instance_json(one) + "\n" for one in solvable.values()))
+        check(cli, rules, listed, target, tmp_path)
 
 
 def test_the_tuffy_files_keep_to_its_dialect_and_quote_every_rule(cli, tmp_path):
