@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from solvers.problem import Options, Problem, Solution
-from solvers.search import deepen, first_pass
+from solvers.search.passes import deepen, first_pass
+from solvers.search.patches import polish
 from solvers.solver import DEFAULTS, Clock, Solver, unsettled
-from solvers.walksat import WalkSat
 
-EFFORT = 10_000  # as long as HiGHS typically needs for its first node
+EFFORT = 10_000  # about what HiGHS would spend on an easy component of the same size
 
 
 class Auto(Solver):
@@ -17,12 +17,12 @@ class Auto(Solver):
 
     def solve(self, problem: Problem, options: Options = DEFAULTS) -> Solution:
         clock = Clock(options.time_limit)
-        solution = first_pass(problem, clock.share(options, 0.5))
+        solution = first_pass(problem, clock.share(options, 0.8))
         if len(unsettled(solution)) == 0:
             return solution
+        solution = deepen(problem, solution, EFFORT, clock.share(options, 0.25))
         if options.time_limit is not None:
-            solution = WalkSat().improve(problem, solution, clock.share(options, 0.2))
-        solution = deepen(problem, solution, EFFORT, clock.share(options, 0.3))
+            solution = polish(problem, solution, clock.share(options, 0.4))
         if len(unsettled(solution)) == 0:
             return solution
         from solvers.highs import Highs  # slow to import, and seldom needed

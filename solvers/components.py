@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from solvers.kernels import kernel, step
+from solvers.edits import only_rows
+from solvers.kernels import inlined, kernel, step, unsigned
 from solvers.problem import Bools, Constraints, Floats, Ints, Offsets, Problem
 
 
@@ -73,15 +75,12 @@ def arrays(problem: Problem) -> Arrays:
 
 def extract(problem: Problem, component: int) -> Problem:
     """One component as a problem of its own, over `Components.variables_of` and `rows_of`."""
-    whole, parts = problem.constraints, split(problem.constraints)
-    variables, rows = parts.variables_of(component), parts.rows_of(component)
-    lengths = whole.starts[rows + 1] - whole.starts[rows]
-    starts = np.concatenate(([0], np.cumsum(lengths)))
-    shifts = np.repeat(whole.starts[rows] - starts[:-1], lengths)
-    literals = whole.literals[shifts + np.arange(starts[-1])]
+    parts = split(problem.constraints)
+    variables, own = parts.variables_of(component), only_rows(problem, parts.rows_of(component))
+    literals = own.constraints.literals
     literals = 2 * parts.local[literals >> 1] + (literals & 1)
-    constraints = Constraints(len(variables), starts, literals, whole.low[rows], whole.high[rows])
-    return Problem(constraints, problem.scores[variables], problem.weights[rows])
+    constraints = replace(own.constraints, variables=len(variables), literals=literals)
+    return Problem(constraints, problem.scores[variables], own.weights)
 
 
 def objectives(problem: Problem, values: Bools) -> Floats:
@@ -101,14 +100,15 @@ def _objectives(problem: Arrays, parts: Components, values: Bools) -> Floats:
 def objective(problem: Arrays, parts: Components, component: int, values: Bools) -> float:
     total = 0.0
     for at in range(parts.variable_starts[component], parts.variable_starts[component + 1]):
-        if values[parts.variables[at]]:
-            total += problem.scores[parts.variables[at]]
+        variable = unsigned(parts.variables[unsigned(at)])
+        total += problem.scores[variable] if values[variable] else 0.0
     for at in range(parts.row_starts[component], parts.row_starts[component + 1]):
-        row = parts.rows[at]
-        true = 0
-        for entry in range(problem.starts[row], problem.starts[row + 1]):
-            literal = problem.literals[entry]
+        row = unsigned(parts.rows[unsigned(at)])
+        entry, end, true = problem.starts[row], problem.starts[row + 1], 0
+        while entry < end:
+            literal = unsigned(problem.literals[unsigned(entry)])
             true += values[literal >> 1] ^ (literal & 1)
+            entry += 1
         if ((problem.low[row] <= true) & (true <= problem.high[row])) == (problem.weights[row] < 0):
             total -= abs(problem.weights[row])
     return total
@@ -116,7 +116,7 @@ def objective(problem: Arrays, parts: Components, component: int, values: Bools)
 
 def _fixed(array: NDArray[Any], dtype: type) -> NDArray[Any]:
     """A read-only view: a kernel is compiled again for each kind of array that it meets."""
-    view = np.ascontiguousarray(array, dtype).view()
+    view: NDArray[Any] = np.ascontiguousarray(array, dtype).view()
     view.setflags(write=False)
     return view
 
@@ -124,65 +124,72 @@ def _fixed(array: NDArray[Any], dtype: type) -> NDArray[Any]:
 @kernel
 def _find(variables: int, starts: Offsets, literals: Ints) -> tuple[NDArray[Any], ...]:
     rows = len(starts) - 1
-    parent = np.empty(variables, np.int32)
+    parent = np.empty(variables, np.int32)  # always a variable that comes no later
     for variable in range(variables):
         parent[variable] = variable
+    empty_rows = 0
     for row in range(rows):
-        for entry in range(starts[row] + 1, starts[row + 1]):
-            one, other = (
-                _root(parent, literals[entry - 1] >> 1),
-                _root(parent, literals[entry] >> 1),
-            )
-            parent[max(one, other)] = min(one, other)
+        entry, end = starts[row] + 1, starts[row + 1]
+        if entry > end:
+            empty_rows += 1
+            continue
+        first = unsigned(literals[unsigned(entry - 1)]) >> 1
+        while entry < end:
+            _unite(parent, first, unsigned(literals[unsigned(entry)]) >> 1)
+            entry += 1
 
     count = 0
     of_variable, of_row = np.empty(variables, np.int32), np.empty(rows, np.int32)
     for variable in range(variables):
-        if parent[variable] == variable:
-            of_variable[variable] = count
-            count += 1
-        else:
-            of_variable[variable] = of_variable[parent[variable]]
-    for row in range(rows):
-        if starts[row] == starts[row + 1]:
-            of_row[row] = count
-            count += 1
-        else:
-            of_row[row] = of_variable[literals[starts[row]] >> 1]
+        of_variable[variable] = count
+        of_variable[variable] = of_variable[unsigned(parent[variable])]
+        count += parent[variable] == variable
+    sizes = np.empty(count + empty_rows, np.int64)
+    variable_starts = np.empty(len(sizes) + 1, np.int64)
+    row_starts = np.empty(len(sizes) + 1, np.int64)
+    for component in range(len(sizes)):
+        sizes[component] = variable_starts[component + 1] = row_starts[component + 1] = 0
 
-    variable_starts, row_starts = np.empty(count + 1, np.int64), np.empty(count + 1, np.int64)
-    variable_order, row_order = np.empty(variables, np.int32), np.empty(rows, np.int32)
-    _group(of_variable, variable_starts, variable_order)
-    _group(of_row, row_starts, row_order)
-    local, sizes = parent, np.empty(count, np.int64)
+    # Two stable counting sorts, which count each component in the start of the next.
+    local = parent
+    for variable in range(variables):
+        after = unsigned(of_variable[variable] + 1)
+        local[variable] = variable_starts[after]
+        variable_starts[after] += 1
+    for row in range(rows):
+        length = starts[row + 1] - starts[row]
+        if length:
+            component = of_variable[unsigned(literals[unsigned(starts[row])]) >> 1]
+        else:
+            component, count = count, count + 1
+        of_row[row] = component
+        row_starts[unsigned(component + 1)] += 1
+        sizes[unsigned(component)] += length
+    variable_starts[0] = row_starts[0] = placed = 0
     for component in range(count):
-        first, last = variable_starts[component], variable_starts[component + 1]
-        size = last - first
-        for at in range(first, last):
-            local[variable_order[at]] = at - first
-        for at in range(row_starts[component], row_starts[component + 1]):
-            size += 1 + starts[row_order[at] + 1] - starts[row_order[at]]
-        sizes[component] = size
+        own = row_starts[component + 1]
+        sizes[component] += variable_starts[component + 1] + own
+        variable_starts[component + 1] += variable_starts[component]
+        row_starts[component + 1], placed = placed, placed + own
+    variable_order, row_order = np.empty(variables, np.int32), np.empty(rows, np.int32)
+    for variable in range(variables):
+        first = variable_starts[unsigned(of_variable[variable])]
+        variable_order[unsigned(first + local[variable])] = variable
+    for row in range(rows):
+        after = unsigned(of_row[row] + 1)
+        row_order[unsigned(row_starts[after])] = row
+        row_starts[after] += 1
     return of_variable, of_row, variable_starts, variable_order, row_starts, row_order, local, sizes
 
 
-@step
-def _root(parent: Ints, variable: int) -> int:
-    while parent[variable] != variable:
-        parent[variable] = parent[parent[variable]]
-        variable = parent[variable]
-    return variable
-
-
-@step
-def _group(groups: Ints, starts: Offsets, order: Ints) -> None:
-    """A stable counting sort."""
-    for group in range(len(starts)):
-        starts[group] = 0
-    for group in groups:
-        starts[group] += 1
-    for group in range(1, len(starts)):
-        starts[group] += starts[group - 1]
-    for item in range(len(groups) - 1, -1, -1):
-        starts[groups[item]] -= 1
-        order[starts[groups[item]]] = item
+@inlined
+def _unite(parent: Ints, one: int, other: int) -> None:
+    """Rem's algorithm: climb from both, hanging the later path under the earlier."""
+    one, other = unsigned(one), unsigned(other)
+    while parent[one] != parent[other]:
+        if parent[one] < parent[other]:
+            one, other = other, one
+        above, parent[one] = unsigned(parent[one]), parent[other]
+        if above == one:
+            break
+        one = above

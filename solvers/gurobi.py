@@ -55,7 +55,7 @@ class Gurobi(IlpSolver):
                 return Outcome(proven=True)
             if program.Status not in (GRB.OPTIMAL, GRB.TIME_LIMIT):
                 return Outcome(note=f"Gurobi stopped with status {program.Status}")
-            values = x.X > 0.5 if program.SolCount else None
+            values = np.asarray(x.X) > 0.5 if program.SolCount else None
             bound = getattr(program, "ObjBound", math.inf)
             bound = bound if abs(bound) < GRB.INFINITY else math.inf
             return Outcome(values, program.Status == GRB.OPTIMAL, bound)

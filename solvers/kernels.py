@@ -3,29 +3,42 @@
 from __future__ import annotations
 
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Indices = NDArray[np.uint32]  # unsigned, which spares each look-up the test for a negative index
+
+# Casts for kernels. An unsigned index spares each look-up the test for being negative.
+Indices = NDArray[np.uint32]
+signed, unsigned = cast(tuple[Callable[[Any], int], ...], (np.int64, np.uint32))
 
 _KERNEL = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _STEP = _KERNEL | {"no_cpython_wrapper": True, "_nrt": False}
+
+_COMPILING = event.TimingListener()
+event.register("numba:compiler_lock", _COMPILING)
+
+
+def running_time() -> float:
+    """A monotonic clock that stands still while kernels are compiled or loaded."""
+    return time.monotonic() - (_COMPILING.duration if _COMPILING.done else 0.0)
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk, and run without the interpreter lock."""
     compiled = numba.njit(nogil=True, _nrt=True, forceinline=False, **_KERNEL)(function)
     if isinstance(compiled, Dispatcher):  # it is not under NUMBA_DISABLE_JIT
-        compiled._cache = _Cache(function)
+        cast(Any, compiled)._cache = _Cache(function)
     return compiled
 
 
@@ -63,8 +76,8 @@ class _Cache(FunctionCache):
 
 def _sources(function: Any, found: set[str]) -> set[str]:
     """The function's file, and those of the compiled functions that its module imports."""
-    if function.__code__.co_filename not in found:
-        found.add(function.__code__.co_filename)
+    if (file := function.__code__.co_filename) not in found:
+        found.add(file)
         for value in function.__globals__.values():
             if isinstance(value, Dispatcher):
                 _sources(value.py_func, found)

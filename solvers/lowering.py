@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from solvers.components import Arrays, Components, arrays, split
-from solvers.kernels import Indices, inlined, kernel, step
+from solvers.kernels import Indices, inlined, kernel, signed, step, unsigned
 from solvers.problem import Floats, Ints, Offsets, Problem
 
 
@@ -37,6 +37,7 @@ class Relaxed(NamedTuple):
     low: Ints
     high: Ints  # OPEN in a one-sided row
     price: Floats  # per unit below `low`; inf in a hard row
+    last_row: Ints  # scratch: the last long row that listed each variable
     net: Ints  # scratch, all 0 between rows: each variable's coefficient in the row at hand
     terms: Ints  # scratch: the row's literals, each variable once
     counts: Ints  # scratch: how much each of them counts
@@ -76,9 +77,6 @@ def _lower(problem: Arrays, parts: Components, component: int) -> tuple:
 @kernel
 def room(size: int) -> Relaxed:
     """Enough for any component up to this size, and for as many rows again."""
-    net = np.empty(size, np.int32)
-    for variable in range(size):
-        net[variable] = 0
     return Relaxed(
         np.empty(2, np.int64),
         np.empty(2 * size),
@@ -88,7 +86,8 @@ def room(size: int) -> Relaxed:
         np.empty(3 * size, np.int32),
         np.empty(3 * size, np.int32),
         np.empty(3 * size),
-        net,
+        np.empty(size, np.int32),
+        np.empty(size, np.int32),
         np.empty(size, np.int32),
         np.empty(size, np.int32),
     )
@@ -101,45 +100,55 @@ def relax(problem: Arrays, parts: Components, component: int, model: Relaxed) ->
     model.size[COLUMNS] = parts.variable_starts[component + 1] - first
     model.size[ROWS] = model.starts[0] = 0
     for column in range(model.size[COLUMNS]):
-        model.gains[column] = problem.scores[parts.variables[first + column]]
+        model.net[column], model.last_row[column] = 0, -1
+        model.gains[column] = problem.scores[unsigned(parts.variables[unsigned(first + column)])]
 
     offset = 0.0
     for at in range(parts.row_starts[component], parts.row_starts[component + 1]):
-        row = parts.rows[at]
+        row = unsigned(parts.rows[unsigned(at)])
         weight, low, high = problem.weights[row], problem.low[row], problem.high[row]
-        start, end = problem.starts[row], problem.starts[row + 1]
+        start, length = problem.starts[row], problem.starts[row + 1] - problem.starts[row]
         if weight == 0:
             continue
-        if end - start == 2 and low == 1 and high >= 2 and weight > 0:  # most rows are such
-            one, other = problem.literals[start], problem.literals[start + 1]
+        if (length == 2) & (low == 1) & (high >= 2) & (weight > 0):  # most rows are such
+            one, other = _literal(problem, parts, start), _literal(problem, parts, start + 1)
             if one >> 1 != other >> 1:
                 entry = end_of_rows(model)
-                negated = put(model, entry, 2 * parts.local[one >> 1] + (one & 1), 1)
-                negated += put(model, entry + 1, 2 * parts.local[other >> 1] + (other & 1), 1)
+                negated = put(model, entry, one, 1) + put(model, entry + 1, other, 1)
                 close_row(model, entry + 2, 1 - negated, OPEN, weight)
                 continue
 
-        length = total = 0
-        for entry in range(start, end):
-            literal = problem.literals[entry]
-            model.net[parts.local[literal >> 1]] += 1 - 2 * (literal & 1)
-        for entry in range(start, end):
-            column = parts.local[problem.literals[entry] >> 1]
+        # Write the row as it is. That will do for most of the others, if no variable repeats.
+        entry, negated, repeats = end_of_rows(model), 0, False
+        for term in range(length):
+            literal = _literal(problem, parts, start + term)
+            repeats |= model.last_row[unsigned(literal >> 1)] == row
+            model.last_row[unsigned(literal >> 1)] = row
+            negated += put(model, entry + term, literal, 1)
+        if not repeats and length > 1 and low == 1 and high >= length and weight > 0:
+            close_row(model, entry + length, 1 - negated, OPEN, weight)
+            continue
+        if not repeats and weight == np.inf and low <= 0 and high >= length:
+            continue
+        if not repeats and weight == np.inf and 0 < low <= high < length:
+            close_row(model, entry + length, low - negated, high - negated, weight)
+            continue
+
+        end, listed, length, total = entry + length, length, 0, 0
+        for term in range(entry, end):
+            model.net[model.columns[term]] += model.coefficients[term]
+        for term in range(entry, end):
+            column = model.columns[term]
             net, model.net[column] = model.net[column], 0
             if net != 0:
                 model.terms[length], model.counts[length] = 2 * column + (net < 0), abs(net)
                 total += abs(net)
                 length += 1
-        always = (end - start - total) // 2  # one of each literal and its negation is true
+        always = (listed - total) // 2  # one of each literal and its negation is true
         low, high = max(low - always, 0), min(high - always, total)
 
         if low > high:
             offset -= max(weight, 0.0)
-        elif weight == np.inf and low > 0 and high < total and total == length:
-            entry, negated = end_of_rows(model), 0
-            for term in range(length):
-                negated += put(model, entry + term, model.terms[term], 1)
-            close_row(model, entry + length, low - negated, high - negated, weight)
         else:
             # A row fails on at most one side. One of negative weight pays for each side that
             # holds, and at least one does.
@@ -202,21 +211,27 @@ def _at_least(model: Relaxed, length: int, flip: int, need: int, weight: float) 
 
 
 @inlined
+def _literal(problem: Arrays, parts: Components, entry: int) -> int:
+    literal = unsigned(problem.literals[unsigned(entry)])
+    return 2 * parts.local[literal >> 1] + (literal & 1)
+
+
+@inlined
 def put(model: Relaxed, entry: int, literal: int, count: int) -> int:
     """Write a term. A negation is ``1 - x``, so return the constant that it adds to the row."""
-    model.columns[entry] = literal >> 1
-    model.coefficients[entry] = count * (1 - 2 * (literal & 1))
+    model.columns[unsigned(entry)] = literal >> 1
+    model.coefficients[unsigned(entry)] = count * (1 - 2 * (literal & 1))
     return count * (literal & 1)
 
 
 @inlined
 def end_of_rows(model: Relaxed) -> int:
-    return np.int64(model.starts[model.size[ROWS]])
+    return signed(model.starts[unsigned(model.size[ROWS])])
 
 
 @inlined
 def close_row(model: Relaxed, end: int, low: int, high: int, price: float) -> None:
     """Make a row of the entries from the last row's end to `end`."""
-    row = model.size[ROWS]
+    row = unsigned(model.size[ROWS])
     model.starts[row + 1], model.low[row], model.high[row], model.price[row] = end, low, high, price
     model.size[ROWS] = row + 1

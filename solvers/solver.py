@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from typing import ClassVar
 import numpy as np
 
 from solvers.components import objectives, split
+from solvers.kernels import running_time
 from solvers.problem import Bools, Ints, Options, Problem, Solution, Status
 
 DEFAULTS = Options()
@@ -79,14 +79,14 @@ class ComponentSolver(Solver):
 
 
 class Clock:
-    """Counts down a time limit, which may be None."""
+    """Counts down a time limit, which may be None. Compiling does not count."""
 
     def __init__(self, seconds: float | None) -> None:
-        self._end = None if seconds is None else time.monotonic() + seconds
+        self._end = None if seconds is None else running_time() + seconds
 
     @property
     def left(self) -> float | None:
-        return None if self._end is None else max(0.0, self._end - time.monotonic())
+        return None if self._end is None else max(0.0, self._end - running_time())
 
     @property
     def expired(self) -> bool:

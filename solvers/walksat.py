@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from solvers.batches import run_batches
 from solvers.components import Arrays, Components, arrays, split
-from solvers.kernels import Indices, inlined, kernel, step
+from solvers.kernels import Indices, inlined, kernel, signed, step
 from solvers.problem import Bools, Ints, Offsets, Options, Problem, Solution
 from solvers.solver import DEFAULTS, Outcome, Solver, solution_of, unsettled, updated
 
@@ -191,10 +191,10 @@ def _pick(walk: _Walk, index: int) -> int:
     row = walk.rows[index]
     greedy = _below(walk, 1000) >= 1000 * NOISE
     start, end = walk.row_starts[index], walk.row_starts[index + 1]
-    chosen = np.int64(walk.literals[start + _below(walk, end - start)] >> 1)
+    chosen = signed(walk.literals[start + _below(walk, end - start)] >> 1)
     fewest, cheapest, ties = 2**62, np.inf, 0
     for entry in range(start, end):
-        variable = np.int64(walk.literals[entry] >> 1)
+        variable = signed(walk.literals[entry] >> 1)
         true = walk.values[variable] != (walk.literals[entry] & 1)
         if row.weight > 0 and true == (row.true < row.low):
             continue
@@ -233,13 +233,13 @@ def _flip(walk: _Walk, variable: int) -> float:
         before = _violation(row, row.true)
         row.true += sign * walk.adds[at]
         if _violation(row, row.true) != before:
-            cost += _mark(walk, np.int64(walk.in_row[at]), before == 0)
+            cost += _mark(walk, signed(walk.in_row[at]), before == 0)
     return cost
 
 
 @inlined
-def _violation(row: np.void, true: int) -> int:
-    return np.int64(((row.low <= true) & (true <= row.high)) == (row.weight < 0))
+def _violation(row: Any, true: int) -> int:
+    return signed(((row.low <= true) & (true <= row.high)) == (row.weight < 0))
 
 
 @inlined
@@ -264,4 +264,4 @@ def _below(walk: _Walk, limit: int) -> int:
     walk.random[0] = walk.random[0] * np.uint64(6364136223846793005) + np.uint64(
         1442695040888963407
     )
-    return np.int64(walk.random[0] >> np.uint64(33)) * limit >> 31
+    return signed(walk.random[0] >> np.uint64(33)) * limit >> 31

@@ -35,7 +35,7 @@ def against_peers(
     ours = warm(partial(_afresh, side_by_side(pieces)), 5 * repeats)
     alone = np.array([warm(partial(_afresh, piece), repeats) for piece in pieces])
     best = np.array([_afresh(piece).objective for piece in pieces])
-    about = {
+    about: Row = {
         "instances": len(pieces),
         "of": len(posed),
         "median_seconds": float(np.median(alone)),
@@ -52,7 +52,7 @@ def against_peers(
             continue
         theirs = np.median([seconds for seconds, _ in runs], axis=0)
         rounding = np.array([len(p.scores) + len(p.weights) for p in pieces]) * 10.0**-DIGITS
-        details = {
+        details: Row = {
             "agree": bool(np.isclose(runs[0][1], best, rtol=1e-9, atol=rounding).all()),
             "median_ratio": float(np.median(theirs / alone)),
             "worst_ratio": float(np.min(theirs / alone)),
@@ -87,7 +87,7 @@ def new_weights(batch: Batch, repeats: int) -> Iterator[Row]:
     first = warm(lambda: solve(batch.network()), repeats)
     again = warm(lambda: solve(network.reweighted(scores=scores)), repeats)
     other = network.reweighted(scores=scores)
-    details = {
+    details: Row = {
         "agree": solve(other).objective == solve(network).objective,
         "shares_constraints": other.problem.constraints is network.problem.constraints,
     }

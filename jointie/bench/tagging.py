@@ -19,7 +19,10 @@ def against_crfsuite(corpus: Path, size: int, repeats: int) -> Iterator[Row]:
     """One model and one set of features, which each side gets as lists of strings."""
     sentences = [s for s in TASK.splits(corpus, {})[0].train if s.tokens][:size]
     tokens = [View(sentence, None, {}).tokens() for sentence in sentences]
-    data, settings = TaggerData(tokens, [gold_tags(s) for s in sentences]), CrfSettings()
+    data, settings = (
+        TaggerData(tokens, [gold_tags(s) for s in sentences]),
+        CrfSettings.model_validate({}),
+    )
     crf = data.fit(range(len(tokens)), c1=settings.c1, c2=settings.c2, max_iterations=30)
     tagger = Tagger.from_crf(crf, data.features)
     numbers = {feature: str(number) for number, feature in enumerate(data.features, 1)}

@@ -11,12 +11,11 @@ from solvers.components import Arrays, Components, objective
 from solvers.kernels import inlined, kernel, step
 from solvers.lowering import COLUMNS, ROWS, Relaxed, relax, room
 from solvers.problem import Bools, Floats, Ints, Status
-from solvers.search.cliques import Graph, add_cliques, new_graph
+from solvers.search.cliques import HARD, SOFT, Graph, add_cliques, new_graph
 from solvers.search.simplex import (
     FULL,
     INFEASIBLE,
     PAUSED,
-    SLACK,
     SOLVED,
     certified,
     optimise,
@@ -25,7 +24,7 @@ from solvers.search.simplex import (
     start,
     write_multipliers,
 )
-from solvers.search.tableau import Records, Tableau, add_rates, new_tableau
+from solvers.search.tableau import SLACK, Records, Tableau, add_rates, gather, new_tableau
 
 OPTIMAL, FEASIBLE, UNKNOWN, IMPOSSIBLE = map(int, Status)
 CLIQUE_ROUNDS = 20
@@ -140,9 +139,9 @@ def _explore(
             if line >= 0:
                 if nodes == 0 and rounds < CLIQUE_ROUNDS:
                     rounds += 1
-                    if add_cliques(model, table, graph, np.bool_(False)):
+                    if add_cliques(model, table, graph, HARD):
                         continue
-                    if add_cliques(model, table, graph, np.bool_(True)):
+                    if add_cliques(model, table, graph, SOFT):
                         restart(model, table, offset)
                         continue
                 depth = _fix_costly(table, scratch, depth, dual - best - tolerance)
@@ -172,7 +171,7 @@ def _explore(
 
     for level in range(depth):
         bound = max(bound, path[level].bound)
-    found.full[component] = end == FULL
+    found.full[component] = end == FULL and bound > best
     return bound
 
 
@@ -198,18 +197,12 @@ def _choose(table: Tableau) -> tuple[int, int]:
         if not 10 * SLACK < x < 1 - 10 * SLACK:
             continue
         down = up = 1e30
-        involved = add_rates(table, line, 1.0, 0)
+        add_rates(table, line, 1.0)
+        involved = gather(table)
         for at in range(involved):
-            slot = table.slots[table.involved[at]]
-            table.seen[table.involved[at] >> 6] = 0
-            rise, fall = (
-                (slot.most - slot.slope) / abs(slot.rate),
-                (slot.slope - slot.least) / abs(slot.rate),
-            )
-            up, down = (
-                min(up, rise if slot.rate > 0 else fall),
-                min(down, fall if slot.rate > 0 else rise),
-            )
+            slot, rate = table.slots[table.involved[at]], table.rates[at]
+            up = min(up, ((slot.most if rate > 0 else slot.least) - slot.slope) / rate)
+            down = min(down, (slot.slope - (slot.least if rate > 0 else slot.most)) / rate)
         state.work += 2 * involved
         floor = 1e8 * state.jitter
         up, down = (up + floor) * (1 - x), (down + floor) * x

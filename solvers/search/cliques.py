@@ -14,10 +14,11 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from solvers.kernels import Indices, inlined, kernel, step
+from solvers.kernels import Indices, inlined, kernel, signed, step, unsigned
 from solvers.lowering import OPEN, ROWS, Relaxed, close_row, end_of_rows, put
-from solvers.search.tableau import Records, Tableau, unsigned
+from solvers.search.tableau import Records, Tableau
 
+HARD, SOFT = np.array([False, True])  # as NumPy values, both share one compiled function
 WORTHWHILE = 0.05  # the least violation that earns new rows
 
 # Literal ``2 * line`` is a line's variable, and ``2 * line + 1`` its negation.
@@ -78,7 +79,7 @@ def add_cliques(model: Relaxed, table: Tableau, graph: Graph, soft: bool) -> boo
         for level in range(1, 2 if price == np.inf else size):
             entry, negated = end_of_rows(model), 0
             for at in range(size):
-                member = np.int64(graph.members[at])
+                member = signed(graph.members[at])
                 graph.literals[member].covered = True
                 literal = 2 * table.lines[member >> 1].column + (member & 1)
                 negated += put(model, entry + at, literal ^ 1, 1)
@@ -110,7 +111,7 @@ def _connect(model: Relaxed, table: Tableau, graph: Graph, words: int, soft: boo
             if line >= 0:
                 graph.members[size] = 2 * line + (coefficient < 0)
                 size += 1
-        flip = np.int64(most - model.low[row] <= 1)  # at most one term may be false, or else true
+        flip = signed(most - model.low[row] <= 1)  # at most one term may be false, or else true
         if size < 2 or not (flip or model.high[row] - least <= 1):
             continue
         wanted |= hard != soft
@@ -143,7 +144,7 @@ def _grow(graph: Graph, member: int, words: int) -> int:
                 other = unsigned(64 * word + trailing_zeros(bits))
                 bits &= bits - 1
                 if graph.literals[other].truth > truest:
-                    member, truest = np.int64(other), graph.literals[other].truth
+                    member, truest = signed(other), graph.literals[other].truth
         if truest < 0.01 and total < 1 + WORTHWHILE:
             break
     return size
@@ -207,7 +208,7 @@ def _drop_free_rows(model: Relaxed) -> None:
     rows, model.size[ROWS] = model.size[ROWS], 0
     start = 0
     for row in range(rows):
-        end, to = np.int64(model.starts[row + 1]), end_of_rows(model)
+        end, to = signed(model.starts[row + 1]), end_of_rows(model)
         if model.price[row] > 0:
             for entry in range(start, end):
                 model.columns[to] = model.columns[entry]

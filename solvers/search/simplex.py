@@ -9,23 +9,22 @@ from __future__ import annotations
 
 import numpy as np
 
-from solvers.kernels import inlined, step
+from solvers.kernels import inlined, signed, step, unsigned
 from solvers.lowering import COLUMNS, OPEN, ROWS, Relaxed
 from solvers.problem import Floats
 from solvers.search.tableau import (
-    ZERO,
+    SLACK,
     Tableau,
     add_rates,
     enqueue,
     exchange,
+    gather,
     make_unit,
     move,
     rest,
-    unsigned,
 )
 
 SOLVED, CUT_OFF, INFEASIBLE, PAUSED, FULL = range(5)
-SLACK = 1e-7  # a constraint that is off by less holds
 SMALLEST_PIVOT = 1e-7
 
 
@@ -34,6 +33,7 @@ def start(model: Relaxed, table: Tableau, offset: float, jitter: float) -> None:
     state = table.state[0]
     state.capacity = min(len(table.lines), model.size[COLUMNS])
     state.words = (state.capacity + 63) // 64
+    state.stride = 64 * state.words + 8  # a power of two would crowd the processor's cache
     state.lines = state.work = state.pivots = 0
     state.jitter = jitter
     for column in range(model.size[COLUMNS]):
@@ -47,7 +47,7 @@ def restart(model: Relaxed, table: Tableau, offset: float) -> None:
     state = table.state[0]
     state.queued = state.next_row = 0
     for word in range(state.words):
-        table.seen[word] = 0
+        table.pending[word] = 0
     for row in range(model.size[ROWS]):
         table.paid[row] = False
     for line in range(state.lines):
@@ -91,48 +91,51 @@ def optimise(model: Relaxed, table: Tableau, cutoff: float, until: int, ray: Flo
     while state.objective > cutoff:
         if state.work >= until:
             return PAUSED
-        involved, price, paid = 0, np.inf, False
+        price, paid = np.inf, False
         if state.queued:
             state.queued -= 1
-            item = np.int64(table.queue[state.queued])
+            item = signed(table.queue[state.queued])
             variable = table.lines[item]
             variable.queued = False
             value, low, high = (
                 table.x[variable.column],
-                np.int64(variable.low),
-                np.int64(variable.high),
+                signed(variable.low),
+                signed(variable.high),
             )
             if low - SLACK <= value <= high + SLACK:
                 continue
-            involved = add_rates(table, item, 1.0, 0)
+            add_rates(table, item, 1.0)
         else:
             row, value = _next_violated(model, table, unchecked)
             if row < 0:
                 return SOLVED
-            item, low, high = ~row, np.int64(model.low[row]), np.int64(model.high[row])
+            item, low, high = ~row, signed(model.low[row]), signed(model.high[row])
             price, paid = model.price[row], table.paid[row]
             for entry in range(model.starts[row], model.starts[row + 1]):
                 column = model.columns[entry]
                 if table.line_of[column] < 0:
                     if state.lines == state.capacity:
+                        gather(table)  # which clears the sum
                         return FULL
                     _add_line(model, table, column)
                 factor = float(model.coefficients[entry])
-                involved = add_rates(table, np.int64(table.line_of[column]), factor, involved)
+                add_rates(table, signed(table.line_of[column]), factor)
 
         rising = value < low
         sign = 1.0 if rising else -1.0
         distance = abs((low if rising or paid else high) - value)
-        involved = _drop_zeros(table, involved)
+        involved = gather(table)
         entering, multiplier, distance = _ratio_test(table, involved, sign, distance, price)
         state.pivots += 1
         state.work += 20 + 2 * involved
         if entering >= 0:
-            leaving = table.slots[entering]
-            if leaving.holds < 0 and sign * leaving.rate < 0 and leaving.least < 0:
+            leaving = table.slots[table.involved[entering]]
+            length = sign * distance / table.rates[entering]
+            if leaving.holds < 0 and length < 0 and leaving.least < 0:
                 table.paid[~leaving.holds] = True
-                state.objective -= leaving.least * sign * distance / leaving.rate
-            move(table, entering, sign * distance / leaving.rate)
+                state.objective -= leaving.least * length
+            moved = move(table, signed(table.involved[entering]), length)
+            exchange(table, entering, involved, moved)
         elif price < np.inf:  # paying for the row, or ceasing to, is cheaper than any repair
             table.paid[~item] = not paid
             state.objective -= price * distance
@@ -141,11 +144,9 @@ def optimise(model: Relaxed, table: Tableau, cutoff: float, until: int, ray: Flo
             return INFEASIBLE
 
         for at in range(involved):
-            slot = table.slots[table.involved[at]]
-            slot.slope += sign * multiplier * slot.rate
+            table.slots[table.involved[at]].slope += sign * multiplier * table.rates[at]
         if entering >= 0:
-            exchange(table, entering, involved)
-            slot = table.slots[entering]
+            slot = table.slots[table.involved[entering]]
             slot.holds, slot.slope = item, multiplier - price if paid else -sign * multiplier
             rest(slot, low, high, not (rising or paid))
             if price < np.inf:
@@ -175,7 +176,7 @@ def _next_violated(model: Relaxed, table: Tableau, rows: int) -> tuple[int, floa
         if ((-short if table.paid[row] else short) > SLACK) | (value > model.high[row] + SLACK):
             state.next_row = row + 1
             state.work += 2 * checked
-            return np.int64(row), value
+            return signed(row), value
         row = unsigned(row + 1)
     state.work += 2 * rows
     return -1, 0.0
@@ -194,20 +195,10 @@ def _add_line(model: Relaxed, table: Tableau, column: int) -> None:
 
 
 @inlined
-def _drop_zeros(table: Tableau, involved: int) -> int:
-    kept = 0
-    for at in range(involved):
-        slot = table.involved[at]
-        table.seen[slot >> 6], table.involved[kept] = 0, slot
-        kept += abs(table.slots[slot].rate) > ZERO
-    return kept
-
-
-@inlined
 def _ratio_test(
     table: Tableau, involved: int, sign: float, distance: float, price: float
 ) -> tuple[int, float, float]:
-    """The slot that repairs the row most cheaply (or -1), its cost per unit, and the distance left.
+    """The entry that repairs the row most cheaply (or -1), its unit cost, and the distance left.
 
     A variable that cannot cover the distance goes to its other bound, and the next one is tried.
     """
@@ -215,19 +206,19 @@ def _ratio_test(
         entering, cheapest = -1, price
         for at in range(involved):
             slot = table.slots[table.involved[at]]
-            rate = sign * slot.rate
+            rate = sign * table.rates[at]
             cost = ((slot.most if rate > 0 else slot.least) - slot.slope) / rate
             if (cost < cheapest) & (abs(rate) > SMALLEST_PIVOT):
-                entering, cheapest = np.int64(table.involved[at]), cost
+                entering, cheapest = at, cost
         if entering < 0:
             return -1, price, distance
-        slot = table.slots[entering]
-        if slot.holds < 0 or abs(slot.rate) > distance - SLACK:
+        slot, rate = table.slots[table.involved[entering]], table.rates[entering]
+        if slot.holds < 0 or abs(rate) > distance - SLACK:
             return entering, max(cheapest, 0.0), distance
-        upwards = sign * slot.rate > 0
-        move(table, entering, 1.0 if upwards else -1.0)
+        upwards = sign * rate > 0
+        move(table, signed(table.involved[entering]), 1.0 if upwards else -1.0)
         rest(slot, 0, 1, upwards)
-        distance -= abs(slot.rate)
+        distance -= abs(rate)
         table.state[0].work += involved
 
 
@@ -240,7 +231,7 @@ def _write_ray(
     for at in range(involved):
         slot = table.slots[table.involved[at]]
         if slot.holds < 0 and model.price[~slot.holds] == np.inf:
-            ray[~slot.holds] = -sign * slot.rate
+            ray[~slot.holds] = -sign * table.rates[at]
     if item < 0:
         ray[~item] = sign
     else:

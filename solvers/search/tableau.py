@@ -3,7 +3,8 @@
 A point is fixed by as many tight constraints as it has variables. Each sits in a *slot*, and
 ``cells[line, slot]`` is how far a variable moves per unit of that constraint. A variable gets its
 *line*, and a slot for its own bound, only when a violated row first involves it, so the work
-follows the conflicts and not the size of the component. Bit sets mark the cells in use.
+follows the conflicts and not the size of the component. Bit sets mark the cells that may not be
+zero, and lose a mark when a zero is read.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from solvers.kernels import Indices, inlined, kernel, step
+from solvers.kernels import Indices, inlined, kernel, signed, step, unsigned
 from solvers.problem import Floats, Ints
 
 Records = NDArray[Any]
@@ -35,7 +36,6 @@ SLOT = np.dtype(
         ("slope", "f8"),  # of the objective, per unit of the constraint
         ("least", "f8"),  # the slopes between which leaving the constraint gains nothing
         ("most", "f8"),
-        ("rate", "f8"),  # of the violated constraint, per unit of this one
     ],
     align=True,
 )
@@ -43,7 +43,8 @@ STATE = np.dtype(
     [
         ("lines", "i8"),
         ("capacity", "i8"),
-        ("words", "i8"),
+        ("words", "i8"),  # in a bit set
+        ("stride", "i8"),  # from one line's cells to the next one's
         ("queued", "i8"),
         ("next_row", "i8"),
         ("work", "i8"),  # roughly, the entries read so far
@@ -54,6 +55,7 @@ STATE = np.dtype(
     align=True,
 )
 ZERO = 1e-11
+SLACK = 1e-7  # a constraint that is off by less holds
 
 
 class Tableau(NamedTuple):
@@ -66,8 +68,12 @@ class Tableau(NamedTuple):
     cells: Floats
     by_line: NDArray[np.int64]  # bit sets of slots
     by_slot: NDArray[np.int64]  # bit sets of lines
-    seen: NDArray[np.int64]  # a bit set of slots, empty between pivots
-    involved: Indices  # the slots with a rate
+    sums: Floats  # per slot; zero but where `pending` has a bit
+    pending: NDArray[np.int64]
+    involved: Indices  # the slots that the violated constraint depends on
+    rates: Floats  # how far it moves per unit of each of those
+    pattern: NDArray[np.int64]  # the same slots as a bit set
+    moved: Indices
     queue: Indices  # lines that may be outside their bounds
 
 
@@ -81,12 +87,16 @@ def new_tableau(columns: int, rows: int, capacity: int) -> Tableau:
         np.empty(rows, np.bool_),
         np.empty(capacity, LINE),
         np.empty(capacity, SLOT),
-        np.empty(capacity * capacity),
+        np.empty(capacity * (64 * words + 8)),
         np.empty(capacity * words, np.int64),
         np.empty(capacity * words, np.int64),
+        np.empty(capacity),
         np.empty(words, np.int64),
         np.empty(capacity, np.uint32),
+        np.empty(capacity),
+        np.empty(words, np.int64),
         np.empty(capacity, np.uint32),
+        np.empty(capacity + 1, np.uint32),
     )
 
 
@@ -96,12 +106,24 @@ def make_unit(table: Tableau, line: int) -> None:
     state, variable, slot = table.state[0], table.lines[line], table.slots[line]
     for word in range(state.words):
         table.by_line[line * state.words + word] = table.by_slot[line * state.words + word] = 0
-    own = line * state.words + (line >> 6)
-    table.by_line[own] = table.by_slot[own] = 1 << (line & 63)
-    table.cells[line * state.capacity + line] = 1.0
+    _mark(table, line, line >> 6, 1 << (line & 63))
+    table.by_slot[line * state.words + (line >> 6)] = 1 << (line & 63)
+    table.cells[line * state.stride + line] = 1.0
     slot.holds, slot.slope = line, variable.gain
-    variable.queued = False
+    variable.queued, table.sums[line] = False, 0.0
     rest(slot, variable.low, variable.high, table.x[variable.column] > 0.5)
+
+
+@inlined
+def _mark(table: Tableau, line: int, word: int, bits: int) -> None:
+    """Put cells to use. A word's 64 cells are cleared when the first of them is."""
+    state = table.state[0]
+    at = unsigned(line * state.words + word)
+    if table.by_line[at] == 0:
+        first = np.uint64(line * state.stride + 64 * word)
+        for cell in range(64):
+            table.cells[first + np.uint64(cell)] = 0.0
+    table.by_line[at] |= bits
 
 
 @inlined
@@ -112,41 +134,60 @@ def rest(slot: Any, low: int, high: int, at_high: bool) -> None:
 
 
 @inlined
-def add_rates(table: Tableau, line: int, factor: float, involved: int) -> int:
-    """Add a multiple of the line to the slots' rates. Return how many slots now have one."""
+def add_rates(table: Tableau, line: int, factor: float) -> None:
+    """Add a multiple of the line to the sum that `gather` reads."""
     state = table.state[0]
-    words, first = state.words, line * state.capacity
+    words, first = state.words, line * state.stride
     for word in range(words):
-        bits, seen = table.by_line[unsigned(line * words + word)], table.seen[word]
-        table.seen[word] = seen | bits
+        bits, kept = table.by_line[unsigned(line * words + word)], 0
         while bits:
-            slot = unsigned(64 * word + trailing_zeros(bits))
-            rate = factor * table.cells[unsigned(first + slot)]
-            if seen & bits & -bits:
-                table.slots[slot].rate += rate
-            else:
-                table.slots[slot].rate, table.involved[unsigned(involved)] = rate, slot
-                involved += 1
-            bits &= bits - 1
-    return involved
+            slot, bit = unsigned(64 * word + trailing_zeros(bits)), bits & -bits
+            cell = table.cells[unsigned(first + slot)]
+            used = -signed(abs(cell) > ZERO)
+            table.sums[slot] += factor * cell * (used & 1)
+            kept |= bit & used
+            bits ^= bit
+        table.by_line[unsigned(line * words + word)] = kept
+        table.pending[word] |= kept
 
 
 @inlined
-def move(table: Tableau, slot: int, distance: float) -> None:
-    """Move along one tight constraint, keeping the others."""
-    state = table.state[0]
-    state.objective += table.slots[slot].slope * distance
-    for word in range(state.words):
-        bits = table.by_slot[unsigned(slot * state.words + word)]
+def gather(table: Tableau) -> int:
+    """Move the sum of the added lines to `involved`, `rates` and `pattern`. Return its length."""
+    count = 0
+    for word in range(table.state[0].words):
+        bits, kept = table.pending[word], 0
         while bits:
-            line = unsigned(64 * word + trailing_zeros(bits))
-            bits &= bits - 1
-            variable = table.lines[line]
-            x = table.x[variable.column]
-            x += table.cells[unsigned(line * state.capacity + slot)] * distance
-            table.x[variable.column] = x
-            if (x < variable.low) | (x > variable.high):
-                enqueue(table, line)
+            slot, bit = unsigned(64 * word + trailing_zeros(bits)), bits & -bits
+            rate, table.sums[slot] = table.sums[slot], 0.0
+            table.involved[unsigned(count)], table.rates[unsigned(count)] = slot, rate
+            used = signed(abs(rate) > ZERO)
+            count, kept, bits = count + used, kept | bit & -used, bits ^ bit
+        table.pending[word], table.pattern[word] = 0, kept
+    return count
+
+
+@inlined
+def move(table: Tableau, slot: int, distance: float) -> int:
+    """Move along one tight constraint, keeping the others. Return how many lines `moved`."""
+    state = table.state[0]
+    state.objective += table.slots[unsigned(slot)].slope * distance
+    words, stride, count, queued = state.words, state.stride, 0, state.queued
+    for word in range(words):
+        bits, kept = table.by_slot[unsigned(slot * words + word)], 0
+        while bits:
+            line, bit = unsigned(64 * word + trailing_zeros(bits)), bits & -bits
+            cell, variable = table.cells[unsigned(line * stride + slot)], table.lines[line]
+            x = table.x[variable.column] = table.x[variable.column] + cell * distance
+            outside = (x < variable.low - SLACK) | (x > variable.high + SLACK)
+            table.queue[unsigned(queued)], table.moved[unsigned(count)] = line, line
+            queued += outside & ~variable.queued
+            variable.queued |= outside
+            used = signed(abs(cell) > ZERO)
+            count, kept, bits = count + used, kept | bit & -used, bits ^ bit
+        table.by_slot[unsigned(slot * words + word)] = kept
+    state.queued = queued
+    return count
 
 
 @inlined
@@ -158,31 +199,22 @@ def enqueue(table: Tableau, line: int) -> None:
 
 
 @inlined
-def exchange(table: Tableau, slot: int, involved: int) -> None:
-    """Put the constraint whose rates the slots hold in place of this slot's."""
-    state = table.state[0]
-    words, capacity, pivot = state.words, state.capacity, table.slots[slot].rate
-    work = 0
+def exchange(table: Tableau, entering: int, involved: int, moved: int) -> None:
+    """Put the gathered constraint in its `entering` slot, along which the point just moved."""
+    state, slot = table.state[0], signed(table.involved[entering])
+    words, stride, inverse = state.words, state.stride, 1 / table.rates[entering]
     for word in range(words):
+        if table.pattern[word]:
+            for at in range(moved):
+                _mark(table, signed(table.moved[at]), word, table.pattern[word])
         bits = table.by_slot[unsigned(slot * words + word)]
-        while bits:
-            line, line_bit = 64 * word + trailing_zeros(bits), bits & -bits
-            bits ^= line_bit
-            factor = table.cells[unsigned(line * capacity + slot)] / pivot
-            work += involved
+        if bits:
             for at in range(involved):
-                other = table.involved[at]
-                cell = unsigned(line * capacity + other)
-                in_line, bit = unsigned(line * words + (other >> 6)), 1 << (other & 63)
-                used = table.by_line[in_line] & bit != 0
-                value = (table.cells[cell] if used else 0.0) - factor * table.slots[other].rate
-                table.cells[cell] = value = factor if other == slot else value
-                changed = -np.int64(used != (abs(value) > ZERO))
-                table.by_line[in_line] ^= bit & changed
-                table.by_slot[unsigned(other * words + word)] ^= line_bit & changed
-    state.work += work
-
-
-@inlined
-def unsigned(index: int) -> int:
-    return np.uint32(index)
+                table.by_slot[unsigned(table.involved[at] * words + word)] |= bits
+    for at in range(moved):
+        first = signed(table.moved[at]) * stride
+        factor = table.cells[unsigned(first + slot)] * inverse
+        for other in range(involved):
+            table.cells[unsigned(first + table.involved[other])] -= factor * table.rates[other]
+        table.cells[unsigned(first + slot)] = factor
+    state.work += moved * involved // 2

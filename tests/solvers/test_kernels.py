@@ -1,5 +1,11 @@
 import subprocess
 import sys
+import time
+
+import numba
+import numpy as np
+
+from solvers.solver import Clock
 
 
 def test_a_kernel_is_compiled_again_only_when_its_code_changes(tmp_path):
@@ -19,3 +25,13 @@ def test_a_kernel_is_compiled_again_only_when_its_code_changes(tmp_path):
     assert run() == ("1", False)
     (tmp_path / "inner.py").write_text(inner.format(2))
     assert run() == ("2", True)
+
+
+def test_compiling_takes_nothing_from_a_time_limit():
+    @numba.njit
+    def total(values):
+        return values.sum()
+
+    clock, start = Clock(100), time.monotonic()
+    total(np.ones(3))
+    assert 100 - clock.left < (time.monotonic() - start) / 2

@@ -6,11 +6,12 @@ import math
 import numpy as np
 import pytest
 
-from solvers import search
 from solvers.contract import hard_problem, random_problem, verify
 from solvers.edits import side_by_side
 from solvers.problem import Constraints, Options, Problem, Status
 from solvers.registry import get_solver
+from solvers.search import passes, patches
+from solvers.solver import solution_of
 
 SEARCH, AUTO, HIGHS = map(get_solver, ["search", "auto", "highs"])
 
@@ -81,9 +82,9 @@ def test_cliques_settle_the_pigeonhole_problem():
 def test_an_interrupted_search_has_a_valid_bound(monkeypatch):
     problem = side_by_side([exclusions(seed, 11) for seed in range(40)])
     for effort in (1, 10, 30, 60):
-        monkeypatch.setattr(search, "FIRST_EFFORT", effort)
-        early = search.first_pass(problem, Options())
-        final = search.deepen(problem, early, math.inf, Options())
+        monkeypatch.setattr(passes, "FIRST_EFFORT", effort)
+        early = passes.first_pass(problem, Options())
+        final = passes.deepen(problem, early, math.inf, Options())
         verify(problem, final)
         assert (early.bounds >= final.objectives - 1e-9).all()
         assert effort > 1 or early.status != Status.OPTIMAL
@@ -106,8 +107,7 @@ def test_a_hard_component_leaves_time_for_the_others(name):
 
 
 def test_past_its_capacity_search_says_so_and_auto_hands_over(monkeypatch):
-    monkeypatch.setattr(search, "FIRST_CAPACITY", 4)
-    monkeypatch.setattr(search, "CAPACITY", 4)
+    monkeypatch.setattr(passes, "CAPACITIES", (2, 4))
     problem = exclusions(0, 11)
     for options in (Options(), Options(time_limit=30)):
         refused = SEARCH.solve(problem, options)
@@ -116,3 +116,25 @@ def test_past_its_capacity_search_says_so_and_auto_hands_over(monkeypatch):
     solved = AUTO.solve(problem)
     verify(problem, solved)
     assert not solved.notes
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_restricted_problem_differs_by_a_constant(seed):
+    problem, random = random_problem(seed), np.random.default_rng(seed)
+    problem = Problem(problem.constraints, problem.scores, np.minimum(problem.weights, 9))
+    values, free = random.random((2, len(problem.scores))) < 0.5
+    part, differences = patches.restricted(problem, values, free), []
+    for choice in itertools.product([False, True], repeat=free.sum()):
+        values[free] = choice
+        differences.append(problem.objective(values) - part.objective(values[free]))
+    assert np.ptp(differences) < 1e-9
+
+
+def test_polishing_comes_near_the_optimum_and_claims_no_proof(monkeypatch):
+    monkeypatch.setattr(patches, "PATCH_SIZES", (30,))
+    problem = exclusions(1, 60, hard=0.1)
+    polished = patches.polish(problem, solution_of(problem, problem.scores > 0), Options())
+    best = SEARCH.solve(problem).objective
+    assert polished.status == Status.FEASIBLE
+    assert polished.objective == pytest.approx(problem.objective(polished.values))
+    assert best - 2 < polished.objective <= best + 1e-9
