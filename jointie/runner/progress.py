@@ -38,7 +38,8 @@ class Progress:
             self._console.print(f"{name}: started")
 
     def finish(self, name: str, state: str) -> None:
-        seconds = time.monotonic() - self._started.pop(name, time.monotonic())
+        now = time.monotonic()
+        seconds = now - self._started.pop(name, now)
         self._bar.update(self._task, advance=1, description="; ".join(self._started))
         if state.startswith("failed") or not self._console.is_terminal:
             task = self._bar.tasks[0]
