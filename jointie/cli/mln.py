@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -69,7 +70,7 @@ def mln(
     least_violating: Annotated[
         bool, Option("--least-violating", help="Break as few hard rules as possible.")
     ] = False,
-    solver: Annotated[str, Option(metavar="NAME", help="See `jointie solvers`.")] = "auto",
+    solver: Annotated[str, Option(metavar="NAME", help="See 'jointie solvers'.")] = "auto",
     config: Annotated[
         str | None, Option("-conf", metavar="FILE", help="Tuffy's config, for --solver tuffy.")
     ] = None,
@@ -110,6 +111,9 @@ def mln(
         raise InputError(f"the time limit must be more than 0 seconds, found {time_limit:g}")
     if out and gz and not out.endswith(".gz"):
         out += ".gz"
+    for path in filter(None, (out, stats, dribble)):  # now, rather than after a long search
+        if Path(path).is_dir():
+            raise InputError(f"{path} is a folder; name a file to write")
 
     log: list[str] = []
 
@@ -163,9 +167,9 @@ def mln(
         except NoAnswer as failure:
             say(f"error: {failure}", aside=True)
             code = failure.code
-    for path, text in ((stats, json.dumps(job.stats) + "\n"), (dribble, "".join(log))):
-        if path:
-            with writing(path) as file:
+    for name, text in ((stats, json.dumps(job.stats) + "\n"), (dribble, "".join(log))):
+        if name:
+            with writing(name) as file:
                 file.write(text)
     raise typer.Exit(code)
 

@@ -36,6 +36,8 @@ def sift(arguments: list[str], ours: Mapping[str, bool]) -> tuple[list[str], lis
         flag, equals, value = argument.partition("=")
         if flag in REFUSED:
             raise InputError(f"Tuffy's {flag} is not supported: {REFUSED[flag]}")
+        if not flag.startswith("-"):
+            raise InputError(f"'{argument}' follows no flag; join a list by commas, with no spaces")
         if flag not in known:
             raise unknown("flag", flag, known)
         words = [flag, value] if equals and known[flag] else [argument]

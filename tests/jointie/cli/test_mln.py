@@ -148,6 +148,8 @@ def test_learning_writes_a_valid_program(mln):
         ("-q Ill -cw Smoke", "did you mean 'Smokes'"),
         ("-q Ill -reslt out", "did you mean '-result'"),
         ("-q Ill -r -marginal", "-r needs a value"),
+        ("-q Ill Smokes", "'Smokes' follows no flag"),
+        ("-q Ill -r .", "is a folder"),
         ("-q Ill -db schema", "reads no database"),
         ("-q Ill -dual", "needs -r"),
         ("-q Ill -marginal -learnwt", "cannot be used together"),
