@@ -20,7 +20,7 @@ from solvers.problem import Floats, Ints
 
 MAX_SCORE = 1e12  # beyond it, sums of doubles lose ordinary scores altogether
 ROW = (list, tuple, np.ndarray)
-NUMBERS = (int, float, np.integer, np.floating)
+NUMBERS: tuple[Any, ...] = (int, float, np.integer, np.floating)
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,9 +30,13 @@ class OpinionTask(Task[Sentence]):
     splits = staticmethod(corpora.splits)
     read = staticmethod(semeval.read)
     segment = staticmethod(sentences.segment)
-    gold = staticmethod(atoms.gold)
-    label = staticmethod(atoms.label)
     count = staticmethod(metrics.count)
+
+    def gold(self, document: Sentence, scores: Scores) -> Atoms:
+        return atoms.gold(document, scores)
+
+    def label(self, document: Sentence, scores: Scores, true: Atoms) -> Sentence:
+        return atoms.label(document, scores, true)
 
     def write(self, documents: Sequence[Sentence], file: TextIO, like: Path | None = None) -> None:
         semeval.write(documents, file)
@@ -40,7 +44,8 @@ class OpinionTask(Task[Sentence]):
     def markup(self, document: Sentence) -> Markup:
         """Each piece of a span is a highlight, and a link joins the first pieces."""
         chance = {(m.kind, m.span): m.confidence for m in document.mentions}
-        highlights, first = [], {}
+        highlights: list[Highlight] = []
+        first = {}
         for kind in KINDS:
             for span in document.spans(kind):
                 first[kind, span] = len(highlights)

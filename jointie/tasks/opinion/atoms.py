@@ -156,10 +156,13 @@ def candidates(sentence: Sentence, scores: Scores, n_best: int | None) -> Senten
     rows = [row for row in scores["spans"] if n_best is None or row[2] <= n_best]
     spans = {(name, label): (sentence.characters(*range_of(name)),) for name, label, *_ in rows}
     opinions = [
-        Opinion(spans[o, "O"], **{relation.argument: spans[a, LABELS[relation.argument]]})
-        for relation in LINKS
-        for o, a, _ in scores[relation.name]
-        if (o, "O") in spans and (a, LABELS[relation.argument]) in spans
+        Opinion(spans[o, "O"], source=spans[a, "S"])
+        for o, a, _ in scores["is_from"]
+        if (o, "O") in spans and (a, "S") in spans
+    ] + [
+        Opinion(spans[o, "O"], target=spans[a, "T"])
+        for o, a, _ in scores["is_about"]
+        if (o, "O") in spans and (a, "T") in spans
     ]
     mentions = [Mention(KIND_OF[label], span) for (_, label), span in spans.items()]
     return replace(sentence, opinions=tuple(opinions), mentions=tuple(mentions))

@@ -41,7 +41,8 @@ def splits(corpus: Path, options: Settings) -> list[Split[Sentence]]:
     elif "filter" in options:
         raise InputError("the split option 'filter' is for MPQA only", Place(str(corpus)))
     elif corpus.is_dir():
-        return [Split(*(kept(semeval.read(corpus / f"{part}.json")) for part in PARTS))]
+        train, dev, test = (kept(semeval.read(corpus / f"{part}.json")) for part in PARTS)
+        return [Split(train, dev, test)]
     else:
         sentences = semeval.read(corpus)
 

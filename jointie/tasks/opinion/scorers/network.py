@@ -157,5 +157,5 @@ def _between(opinion: Candidate, other: Candidate) -> tuple[int, int, int]:
     return left.last - 1, right.first - 1, size(right.first - left.last) + BINS * (left is other)
 
 
-def _columns(rows: list[tuple[int, ...]], count: int) -> Tensor:
+def _columns(rows: Sequence[tuple[int, ...]], count: int) -> Tensor:
     return torch.from_numpy(np.array(rows, np.int64).reshape(-1, count).T)

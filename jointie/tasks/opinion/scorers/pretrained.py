@@ -79,7 +79,7 @@ def encode(name: str, layers: int, sentences: Sequence[Sentence]) -> list[Encode
     @torch.inference_mode()
     def analyse(words: list[list[str]]) -> list[np.ndarray]:
         ids = [torch.tensor(row) for row in tokenizer(words, is_split_into_words=True)["input_ids"]]
-        states = {}
+        states: dict[int, np.ndarray] = {}
         for batch in by_length([len(row) for row in ids], BATCH):
             output = lower()(*padded([ids[number] for number in batch])).half().numpy()
             states |= {n: rows[: len(ids[n])] for n, rows in zip(batch, output, strict=True)}
