@@ -26,6 +26,7 @@ def highs(model: Linear, _: int, presolve: str = "choose") -> Timed:
 
     solver = loaded(model, Options())
     solver.setOptionValue("presolve", presolve)
+    solver.resetGlobalScheduler(True)  # it refuses a thread count other than this thread's last
     seconds = once(solver.run)[0]
     answer = solver.getSolution()
     return seconds, np.array(answer.col_value) > 0.5 if answer.value_valid else None

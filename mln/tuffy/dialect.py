@@ -58,7 +58,7 @@ def safe_constant(text: str) -> str:
 
 
 def decimal(number: float) -> str:
-    return np.format_float_positional(number, trim="-")
+    return np.format_float_positional(number + 0.0, trim="-")  # Tuffy cannot read "-0"
 
 
 class Table(NamedTuple):

@@ -9,6 +9,7 @@ from mln.inference import solve
 from mln.instance import Instance
 from mln.jsonl import read_instances
 from mln.parser import load_program, parse_program
+from mln.tuffy.dialect import decimal
 from mln.tuffy.solver import Tuffy, TuffyFailed
 from solvers.contract import random_problem
 from solvers.problem import Options, Status
@@ -112,3 +113,8 @@ def test_real_tuffy_solves_a_bare_problem():
     problem = random_problem(1)
     best = get_solver("auto").solve(problem).objective
     assert Tuffy().solve(problem).objective == pytest.approx(best)
+
+
+@pytest.mark.parametrize(("number", "text"), [(-0.0, "0"), (-1e-5, "-0.00001"), (3.0, "3")])
+def test_numbers_are_written_in_the_forms_that_tuffy_reads(number, text):
+    assert decimal(number) == text
