@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -16,6 +17,8 @@ from jointie.tasks.emotion_cause.neural.hardware import autocast, device
 from mln.errors import InputError
 
 Arrays = dict[str, np.ndarray]
+
+SHUFFLED = 256  # documents whose states are in memory at once
 
 
 @contextmanager
@@ -115,6 +118,12 @@ def frozen_states(name: str, layers: int, documents: Sequence[Sequence[str]]) ->
             states = torch.cat([run(encoder, *part) for part in zip(ids, segments, strict=True)])
         return {**tokens, "states": states.half().cpu().numpy()}
 
-    for clauses in documents:
+    def states(clauses: Sequence[str]) -> Arrays:
         key = [identity(name), layers, list(clauses)]
-        yield cached_arrays("bert", key, lambda clauses=clauses: compute(clauses))  # type: ignore[misc]
+        return cached_arrays("bert", key, lambda: compute(clauses))
+
+    # In the same order, jobs that run side by side would only wait for each other's documents.
+    for start in range(0, len(documents), SHUFFLED):
+        numbers = range(start, min(start + SHUFFLED, len(documents)))
+        found = {n: states(documents[n]) for n in random.Random().sample(numbers, len(numbers))}
+        yield from (found[number] for number in numbers)

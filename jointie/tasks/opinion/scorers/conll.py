@@ -21,7 +21,10 @@ class Frame(NamedTuple):
 
 def read(path: Path) -> list[tuple[list[str], list[Frame]]]:
     """The words and the frames of each sentence."""
-    return [([row[1] for _, row in rows], _frames(rows)) for rows in _sentences(path)]
+    found = [([row[1] for _, row in rows], _frames(rows)) for rows in _sentences(path)]
+    if not any(frames for _, frames in found):
+        raise InputError("expected predicates with senses, but there is none", Place(str(path)))
+    return found
 
 
 def _sentences(path: Path) -> Iterator[list[Row]]:

@@ -25,4 +25,6 @@ def read(path: Path) -> dict[str, str]:
         polarity = fields.get("priorpolarity", "neutral").removeprefix("weak")[:3]
         clue = f"{strength.removesuffix('subj')} {polarity}"
         clues[word] = min(clue, clues.get(word, clue))  # "strong" sorts before "weak"
+    if not clues:
+        raise InputError(f"the subjectivity lexicon is empty; {ORIGIN}", Place(str(path)))
     return clues

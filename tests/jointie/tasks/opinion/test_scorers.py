@@ -158,6 +158,9 @@ def test_the_lexicon_reads_its_irregular_lines(tmp_path):
     path.write_text("sly negative")
     with pytest.raises(InputError, match=r"clues.tff:1: expected type="):
         lexicon.read(path)
+    path.write_text("\n")
+    with pytest.raises(InputError, match="is empty"):
+        lexicon.read(path)
     with pytest.raises(InputError, match=r"mpqa.cs.pitt.edu"):
         lexicon.read(tmp_path / "absent.tff")
 

@@ -63,6 +63,13 @@ def test_a_missing_column_names_its_line(tmp_path):
         conll.read(tmp_path / "roles")
 
 
+@pytest.mark.parametrize("text", ["", "1\tHello" + "\t_" * 8])
+def test_a_file_without_predicates_is_refused(tmp_path, text):
+    (tmp_path / "roles").write_text(text)
+    with pytest.raises(InputError, match="expected predicates"):
+        conll.read(tmp_path / "roles")
+
+
 @given(st.integers(0, 200), st.integers(0, 9), st.text("\t\n #1_Y", max_size=4))
 def test_any_damage_gives_a_result_or_our_error(tmp_path, at, cut, text):
     (tmp_path / "roles").write_text(conllu()[:at] + text + conllu()[at + cut :])
