@@ -18,7 +18,7 @@ from mln.errors import InputError
 from mln.files import read_json
 from mln.inference import solve
 from mln.instance import Atoms
-from mln.marginals import marginals
+from mln.marginals import marginals as marginals_of
 from mln.parser import load_program
 
 FORMAT = 1
@@ -82,10 +82,10 @@ class Model:
             check_names("scorer", [about.scorer], task.scorers)
             check_names("system", [about.system], task.systems)
             kind, system = task.scorers[about.scorer], task.systems[about.system]
-            if about.scorer_version != kind.version:
+            if about.scorer_version > kind.version:
                 raise InputError(
                     f"the model was trained by version {about.scorer_version} of '{about.scorer}',"
-                    f" and this is version {kind.version}; train it again"
+                    f" and this is version {kind.version}; upgrade the package that has it"
                 )
         program = None if isinstance(system, Baseline) else load_program(folder / RULES)
         settings = {**{name: values[0] for name, values in system.grid.items()}, **about.settings}
@@ -98,10 +98,15 @@ class Model:
                 raise InputError(f"cannot load the scorer: {error}") from error
         return cls(task, scorer, Fitted(system, program, settings))
 
-    def predict(self, text: str, solver: str = "auto") -> Iterator[Prediction]:
-        """Split raw text as the task does, and label each part."""
+    def predict(
+        self, text: str, solver: str = "auto", *, marginals: bool = True
+    ) -> Iterator[Prediction]:
+        """Split raw text as the task does, and label each part.
+
+        Confidences are ``marginals`` under the rules, which take most of the time.
+        """
         parts = self.task.segment(text)
-        decoded = self._decode([document for _, document in parts], solver, confident=True)
+        decoded = self._decode([document for _, document in parts], solver, confident=marginals)
         for (start, document), (scores, true, status, probability) in zip(
             parts, decoded, strict=True
         ):
@@ -127,7 +132,7 @@ class Model:
             rest = iter(scores)
             for network in self.fitted.networks(scores):
                 answers = network.answers(solve(network, solver))
-                tables = (it.probabilities for it in marginals(network)) if confident else ()
+                tables = (it.probabilities for it in marginals_of(network)) if confident else ()
                 for answer, table in itertools.zip_longest(answers, tables):
                     yield next(rest), answer.true, answer.status, _probability(table or {})
 

@@ -179,6 +179,10 @@ class Task(ABC, Generic[D]):
         """The named subsets that the document belongs to; each is also scored by itself."""
         return ()
 
+    def statistics(self, gold: Sequence[D]) -> dict[str, float]:
+        """Figures about a corpus, by name. Reports give them for all the folds' test documents."""
+        return {}
+
     def diagnose(self, gold: Sequence[D], scores: Sequence[Scores]) -> list[dict[str, Counts]]:
         """Counts about the scorer itself, such as candidate recall, for one fold's documents."""
         return [{} for _ in gold]

@@ -22,7 +22,10 @@ def command(
     corpus: Annotated[
         bool, typer.Option("--corpus", help="TEXT is a corpus file; write one for 'jointie score'.")
     ] = False,
-    solver: str = "auto",
+    solver: Annotated[str, typer.Option(help="See 'jointie solvers'.")] = "auto",
+    marginals: Annotated[
+        bool, typer.Option(help="Confidences under the rules. They take most of the time.")
+    ] = True,
 ) -> None:
     """Extract from new text."""
     from jointie.model import Model
@@ -36,7 +39,8 @@ def command(
             labelled = loaded.label(loaded.task.read(Path(text)), solver)
             loaded.task.write(labelled, file, like=Path(text))
             return
-        predictions = loaded.predict(read_text(text) if _names_a_file(text) else text, solver)
+        text = read_text(text) if _names_a_file(text) else text
+        predictions = loaded.predict(text, solver, marginals=marginals)
         if highlight:
             show_markups((prediction.markup for prediction in predictions), file)
             return

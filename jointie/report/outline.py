@@ -81,6 +81,7 @@ def _tables(view: ExperimentView) -> Iterator[Table]:
     for sweep in about["sweeps"]:
         labels = [label for label, it in view.systems.items() if it["variant"] in sweep["variants"]]
         yield _scores(view, f"Sweep {sweep['name']}", labels, columns, quoting=False, brief=True)
+    yield _corpus(about)
     yield _solvers(view)
     yield _diagnosis(view)
     for metric in about["objective"] if len(view.runs) > 1 else ():
@@ -127,10 +128,23 @@ def _scores(
         notes.append("Violations count broken groundings of the task's hard rules.")
     if "seconds" in metrics:
         notes.append("Seconds cover decoding the test documents, after scoring.")
-    if quoted:
-        sources = "; ".join(dict.fromkeys(it["source"] for it in quoted))
-        notes.append(f"Quoted figures were not run here. They come from {sources}.")
-    return Table(title, ["system", *metrics], rows, " ".join(notes), brief)
+    return Table(title, ["system", *metrics], rows, " ".join(notes + _sources(quoted)), brief)
+
+
+def _sources(quoted: Sequence[Row]) -> list[str]:
+    sources = "; ".join(dict.fromkeys(it["source"] for it in quoted))
+    return [f"Quoted figures were not run here. They come from {sources}."] if quoted else []
+
+
+def _corpus(about: Row) -> Table:
+    ours = about["statistics"]
+    quoted = [it for it in about["quoted"] if it["figures"].keys() & ours]
+    listed = {about["corpus"]: ours} | {f"{it['name']} (quoted)": it["figures"] for it in quoted}
+    rows = [
+        [name, *(f"{round(figures[it], 2):,.12g}" if it in figures else ABSENT for it in ours)]
+        for name, figures in listed.items()
+    ]
+    return Table("The test documents", ["corpus", *ours], rows, " ".join(_sources(quoted)))
 
 
 def _tests(

@@ -24,8 +24,9 @@ def check_metrics(
         "quoted": [metric for quoted in experiment.quoted for metric in quoted.figures],
     }
     for key, metrics in shown.items():
+        further = task.statistics(tests[0]) if key == "quoted" else ()
         with blaming(key):
-            check_names("metric", metrics, [*known, *TOTALS])
+            check_names("metric", metrics, [*known, *TOTALS, *further])
     subsets = {name for test in tests for it in test for name in task.subsets(it)}
     asked = [it.subset for it in experiment.tables.values()]
     asked += [it.subset for it in experiment.quoted]

@@ -28,6 +28,7 @@ def describe(plan: Plan, warnings: Sequence[str]) -> dict[str, Any]:
         "warnings": list(warnings),
         "documents": len(documents),
         "groups": len({document.group for document in documents}),
+        "statistics": plan.task.statistics(documents),
         "folds": [fold.number for fold in folds],
         "seeds": experiment.seeds,
         "metrics": plan.metrics,

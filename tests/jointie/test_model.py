@@ -59,6 +59,12 @@ def test_predictions_point_into_the_text(model, cli, tmp_path):
     assert all(0.5 < it["confidence"] <= 1 for line in lines[1:] for it in line["spans"])
     assert [it.json() for it in Model.load(model).predict(TEXT)] == lines
 
+    quick = [
+        json.loads(it) for it in cli("predict", model, TEXT, "--no-marginals").out.splitlines()
+    ]
+    assert [it["links"] for it in quick] == [it["links"] for it in lines]
+    assert {span["confidence"] for it in quick for span in it["spans"]} == {None}
+
     saved = tmp_path / "from windows.txt"
     saved.write_bytes(TEXT.replace("\n", "\r\n").encode("utf-8-sig"))
     assert cli("predict", model, saved).out == done.out
@@ -84,7 +90,7 @@ def test_a_damaged_or_newer_model_is_refused_and_the_output_is_kept(model, cli, 
     description = json.loads((model / "model.json").read_text())
     for change, message in (
         ({"format": 2, "new": 1}, "format 2"),
-        ({"scorer_version": 0}, "train it again"),
+        ({"scorer_version": 2}, "upgrade the package"),
         ({"system": "ipl"}, "unknown system"),
         ({}, "cannot load the scorer"),
     ):
@@ -93,6 +99,12 @@ def test_a_damaged_or_newer_model_is_refused_and_the_output_is_kept(model, cli, 
         done = cli("predict", model, TEXT, "--out", out)
         assert done.code == 2 and message in done.err
     assert out.read_text() == "kept"
+
+
+def test_a_model_opens_after_its_scorers_version_is_raised(model, monkeypatch):
+    before = Model.load(model)
+    monkeypatch.setattr(type(before.scorer), "version", 2)
+    assert list(Model.load(model).predict(TEXT)) == list(before.predict(TEXT))
 
 
 def test_training_replaces_only_a_model(model, cli, tmp_path):

@@ -6,6 +6,7 @@ from collections.abc import Sequence, Set
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
+from statistics import fmean
 from typing import Any, TextIO
 
 from jointie.task import Counts, Highlight, Markup, Probability, Scores, Settings, Split, Task
@@ -60,6 +61,16 @@ class EmotionCause(Task[Document]):
 
     def subsets(self, gold: Document) -> Sequence[str]:
         return ("several pairs",) if len(gold.pairs) > 1 else ("one pair",) * len(gold.pairs)
+
+    def statistics(self, gold: Sequence[Document]) -> dict[str, float]:
+        pairs, lengths = [len(d.pairs) for d in gold], [len(d.clauses) for d in gold]
+        return {
+            "with one pair": pairs.count(1),
+            "with two pairs": pairs.count(2),
+            "with more": sum(count > 2 for count in pairs),
+            "mean clauses": fmean(lengths),
+            "most clauses": max(lengths),
+        }
 
     def diagnose(
         self, gold: Sequence[Document], scores: Sequence[Scores]

@@ -56,6 +56,13 @@ def finished(lab):
     return lab.run(MANIFEST)
 
 
+def test_statistics_stand_above_quoted_ones(lab, monkeypatch):
+    monkeypatch.setattr(toy.Toy, "statistics", lambda _, gold: {"size": 1234, "share": 2 / 3})
+    quoted = 'quoted = [{ name = "Theirs", source = "A paper", figures = { size = 1200 } }]'
+    report = text.markdown(lab.run(quoted).results)
+    assert "| 1,234 | 0.67 |\n| Theirs (quoted) | 1,200 | – |" in report
+
+
 def test_markdown_shows_our_figures_beside_quoted_ones(finished):
     report = text.markdown(finished.results)
     row = find(finished.results, "ilp")

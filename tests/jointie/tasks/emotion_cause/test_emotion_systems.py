@@ -104,6 +104,12 @@ def test_emotions_and_causes_are_counted_once_from_the_pairs():
     }
 
 
+def test_the_statistics_are_those_of_table_1():
+    short = Document("e", (Clause("a"),), ((1, 1),))
+    found = TASK.statistics([short, document((2, 1)), document((2, 1), (2, 3)), document()])
+    assert list(found.values()) == [2, 1, 0, 2.5, 3]
+
+
 def test_one_epoch_is_picked_on_test_for_the_whole_fold():
     histories = [[[2, 1], [1, 1]], [[1, 1], [2, 1]], [[1, 1], [2, 1]]]
     found = TASK.diagnose(
