@@ -250,7 +250,7 @@ def _tuning(view: ExperimentView) -> Table:
         scores = [run["dev"] for run in runs if run["dev"] is not None]
         settings = (
             f"{name}={' / '.join(dict.fromkeys(json.dumps(run['settings'][name]) for run in runs))}"
-            for name in runs[0]["settings"]
+            for name in view.systems[label]["tuned"]
         )
         rows.append([label, percent(fmean(scores)) if scores else ABSENT, ", ".join(settings)])
     note = (

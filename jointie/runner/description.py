@@ -59,6 +59,7 @@ def _system(plan: Plan, arm: Arm) -> dict[str, Any]:
         "label": arm.label,
         **{key: plan.about(arm)[key] for key in ("scorer", "variant", "system", "solver")},
         "hash": cache.digest(arm.recipe.key)[:16],  # of its rules and grid
+        "tuned": [name for name, values in arm.recipe.grid.items() if len(values) > 1],
         "scorer_version": plan.task.scorers[arm.scorer].version,
         "scorer_settings": arm.runs[0].training.settings.model_dump(mode="json"),
     }

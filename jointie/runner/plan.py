@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache as once
@@ -107,7 +108,8 @@ class Plan:
 
     def about(self, arm: Arm, **changes: Any) -> dict[str, Any]:
         """The keys that say whose figure a row of the results is."""
-        corpus = corpora.SAMPLE if self.corpus == self.task.sample else self.corpus.resolve().name
+        name = Path(os.path.normpath(self.corpus.absolute())).name  # a link keeps its own name
+        corpus = corpora.SAMPLE if self.corpus == self.task.sample else name
         about = {"experiment": self.name, "task": self.task.name, "corpus": corpus}
         about |= {"scorer": arm.scorer, "system": arm.system}
         return {**about, "solver": arm.solver, "variant": arm.variant, **changes}
