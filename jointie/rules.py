@@ -22,7 +22,7 @@ from mln.k_best import k_best
 from mln.marginals import Marginals, marginals
 from mln.network import Network
 from mln.parser import load_program, parse_program
-from mln.printer import program_text
+from mln.printer import atom_text, program_text
 from mln.syntax import Program
 from solvers.problem import Options
 from solvers.solver import Solver
@@ -43,6 +43,8 @@ class Rules:
     """
 
     def __init__(self, program: Program, *, max_size: int = MAX_SIZE) -> None:
+        if not isinstance(program, Program):
+            raise TypeError("use Rules.parse(text) or Rules.load(path)")
         self.program = program
         self.max_size = max_size
         self.training: learning.Learned | None = None  # how `learn` made these rules
@@ -122,13 +124,15 @@ class Rules:
         scores: One,
         facts: ByPredicate | None = None,
         *,
-        atom: str | None = None,
+        atom: str | tuple[Any, ...] | None = None,
         kind: Kind = "weights",
         solver: str | Solver = "auto",
         **options: Any,
     ) -> Explanation:
         """What the rules changed and, for an atom such as ``"Span(a, O)"``, why it is so."""
         instance = self._instance(scores, facts, kind)
+        if isinstance(atom, tuple):  # as in ``atom in answer``
+            atom = atom_text(atom[0], atom[1:])
         return explain(self.program, instance, atom, solver, Options(**options))
 
     def audit(self, instances: Many, *, kind: Kind = "weights") -> Audit:
@@ -175,6 +179,8 @@ class Rules:
 
     def _instances(self, given: Many, kind: Kind) -> Iterator[Instance]:
         listed = read_instances(given) if isinstance(given, str | Path) else given
+        if isinstance(listed, Instance | Mapping):
+            listed = [listed]
         return (self._instance(one, None, kind) for one in listed)
 
     def _instance(self, given: One, facts: ByPredicate | None, kind: Kind) -> Instance:

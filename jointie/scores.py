@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -34,14 +34,24 @@ def plain(program: Program, instance: Instance, kind: Kind = "weights") -> Insta
 def flatten(program: Program, predicate: str, scores: Any) -> tuple[list[tuple[Any, ...]], Any]:
     """The candidates' constants, and their scores in a list or a flat array or tensor."""
     if isinstance(scores, Mapping):
-        return [key if isinstance(key, tuple) else (key,) for key in scores], list(scores.values())
+        entries = list(_entries(scores))
+        return [key for key, _ in entries], [score for _, score in entries]
     if not hasattr(scores, "shape"):
-        rows = list(scores) if isinstance(scores, list | tuple) else [scores]
+        rows = list(scores) if isinstance(scores, Iterable) else [scores]
         if not all(isinstance(row, ROW) and len(row) for row in rows):
             raise InputError(f"expected rows, a dict or an array as the scores of {predicate}")
         return [tuple(row[:-1]) for row in rows], [row[-1] for row in rows]
     present = scores != -math.inf  # the usual mask
     return _positions(program, predicate, present), scores[present]
+
+
+def _entries(scores: Mapping[Any, Any], outer: tuple[Any, ...] = ()) -> Iterator[tuple[Any, Any]]:
+    for key, value in scores.items():
+        constants = (*outer, *key) if isinstance(key, tuple) else (*outer, key)
+        if isinstance(value, dict):
+            yield from _entries(value, constants)
+        else:
+            yield constants, value
 
 
 def _scored(program: Program, name: str, scores: Any, kind: Kind) -> Any:

@@ -8,6 +8,7 @@ from functools import cached_property
 from mln.constants import Constants
 from mln.grounding.definitions import CompiledDefinition, strata
 from mln.grounding.families import families
+from mln.grounding.lookalikes import Lookalikes
 from mln.grounding.rules import CompiledRule
 from mln.grounding.world import Domain, domain_of
 from mln.syntax import And, Atom, Constant, Definition, Program, Variable, atoms_in
@@ -33,6 +34,7 @@ class Compiled:
             domain: [self.constants[text] for text in dict.fromkeys(texts)]
             for domain, texts in listed.items()
         }
+        self.lookalikes = Lookalikes(program)
         self.strata = strata(program, self.constants)
         self.scopes = [CompiledDefinition(program, rule, self.constants) for rule in program.scopes]
         self._rules: dict[tuple[frozenset[str], bool], list[CompiledRule]] = {}

@@ -43,6 +43,8 @@ class Grounder:
         self.rules = compiled(program).rules(self.uncertain, learning)
         self.blocks: list[Block] = []
         self.warnings: dict[int, list[str]] = defaultdict(list)
+        for instance, rule, text in compiled(program).lookalikes.warnings(self.world):
+            self.warnings[instance].append(_placed(rule, text))
         for predicate in program.predicates.values():
             if predicate.labels:
                 block, warnings = key_block(self.world, predicate)

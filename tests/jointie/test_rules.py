@@ -41,6 +41,10 @@ ROWS = {name: [(*key, score) for key, score in scores.items()] for name, scores 
     [
         ROWS,
         DICTS,
+        {
+            "Span": {i: dict(zip("OTN", row, strict=True)) for i, row in enumerate(SPANS)},
+            "Link": iter(ROWS["Link"]),
+        },
         {"Span": SPANS, "Link": LINKS},
         {"Span": torch.tensor(SPANS, requires_grad=True), "Link": torch.tensor(LINKS).half()},
         {name: {k: torch.tensor(x) for k, x in one.items()} for name, one in DICTS.items()},
@@ -130,3 +134,25 @@ def test_heavy_libraries_load_only_when_they_are_used(code, absent):
     command = [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"]
     loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert absent.isdisjoint(loaded)
+
+
+def test_an_atom_to_explain_may_be_a_tuple(rules):
+    asked = (rules.explain(ROWS, FACTS, atom=atom) for atom in ("Span(1, T)", ("Span", 1, "T")))
+    assert len(set(map(str, asked))) == 1
+
+
+@pytest.mark.parametrize(
+    ("term", "warning"),
+    [
+        ("firm", 'firm is a variable here; for the constant, write "firm"'),
+        ("Firm", 'Type has "firm", but no Firm; case matters'),
+        ('"firm"', None),
+    ],
+)
+def test_a_term_that_misses_its_label_is_warned_of(term, warning):
+    rules = Rules.parse(f"Type(name, type!)\nHires(name)\nHires(a) => Type(a, {term}).")
+    slipped, other = (
+        {"Type": [("Dell", it, 1)], "Hires": [("Dell", 1)]} for it in ("firm", "Town")
+    )
+    found = [answer.warnings for answer in rules.best([other, slipped])]
+    assert found == [[], [f"<rules>:3: {warning}"] if warning else []]
