@@ -23,6 +23,8 @@ from solvers.solver import Solver
 Method = Literal["likelihood", "margin"]
 Towards = Literal["zero", "start"]
 
+DEAF = 0.01  # of a scale's starting value
+
 
 @dataclass(frozen=True)
 class Learned(Printable):
@@ -34,6 +36,7 @@ class Learned(Printable):
     components: int
     sampled: int  # components whose expectations were sampled
     converged: bool
+    deaf: bool = False  # a margin has learned to ignore the scores
 
     def summary(self) -> str:
         notes = {
@@ -45,6 +48,11 @@ class Learned(Printable):
         lines += [f"In {count:,}, {note}." for note, count in notes.items() if count]
         if self.sampled:
             lines.append(f"{self.sampled:,} of {self.components:,} components were sampled.")
+        if self.deaf:
+            lines.append(
+                "Every scale fell to about 0, so the scores no longer count. A margin does that"
+                " when few candidates are likelier true than false; use the likelihood."
+            )
         if not self.converged:
             lines.append("Learning stopped at its limit of iterations, before it converged.")
         return "\n".join(lines)
@@ -111,8 +119,10 @@ def learn(
             parameters, gold, used, solver, options, iterations, progress
         )
     reachable = network.true_atoms(network.assignment(labels))
+    learned = parameters.program(vector)
+    shrunk = [abs(it) < DEAF * abs(program.scales.get(n, 1)) for n, it in learned.scales.items()]
     return Learned(
-        program=parameters.program(vector),
+        program=learned,
         instances=len(labels),
         outside=sum(map(bool, map(lacking, labels, reachable))),
         inconsistent=int(gold.inconsistent.sum()),
@@ -120,6 +130,7 @@ def learn(
         components=int(used.sum()),
         sampled=sampled,
         converged=converged,
+        deaf=method == "margin" and bool(shrunk) and all(shrunk),
     )
 
 

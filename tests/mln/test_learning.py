@@ -242,3 +242,14 @@ def test_the_command_writes_rules_that_load(cli, tmp_path, data):
     result = cli("learn", rules, lines, "--out", out, "--soften")
     assert (result.code, result.out) == (0, "") and "Learned from 24 of 24" in result.err
     assert load_program(out) == learn(soften(parse_program(RULES)), data).program
+
+
+def test_a_margin_that_ignores_the_scores_says_so():
+    program = parse_program("P(x)\n0 P(x)")
+    instances = [
+        Instance({"P": [("a", score)]}, gold={"P": [("a",)] * (number < true)})
+        for score, true in ((-1.0, 4), (-3.0, 1))
+        for number in range(10)
+    ]
+    assert "no longer count" in learn(program, instances, method="margin").summary()
+    assert "no longer count" not in learn(program, instances).summary()

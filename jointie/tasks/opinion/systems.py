@@ -192,12 +192,12 @@ GRIDS: dict[str, dict[str, tuple[Any, ...]]] = {
 }
 DEFAULTS = {name: values[0] for grid in reversed(GRIDS.values()) for name, values in grid.items()}
 
-# Most sentences are too large for exact marginals, so the likelihood takes twenty times as long.
+# Among the spans of three taggings, the likelihood is exact for nearly every sentence. A margin is
+# as quick with them all, but on a corpus where few spans are likely it learns to predict nothing.
 LEARNING = {
-    "method": "margin",
     "towards": "start",
-    "deviation": 0.3,
-    "settings": {f"{kind}_bonus": 0.0 for kind in LABELS},
+    "deviation": 1.0,
+    "settings": {"n_best": 3} | {f"{kind}_bonus": 0.0 for kind in LABELS},
 }
 
 
