@@ -73,10 +73,6 @@ class Network(nn.Module):
         words = self.drop(torch.cat(both, 2) + nn.functional.gelu(words) / 2)
         return words, self.emit(words)
 
-    def lattices(self, emissions: Tensor, lengths: Sequence[int]) -> list[Lattice]:
-        scores, transitions = emissions.detach().numpy(), self.transitions.detach().numpy()
-        return [Lattice(row[:n], transitions) for row, n in zip(scores, lengths, strict=True)]
-
     def tagging_loss(
         self, emissions: Tensor, lattices: Sequence[Lattice], tags: Sequence[list[int]]
     ) -> Tensor:
@@ -118,6 +114,11 @@ class Network(nn.Module):
             judged.pairs[name] = found
             judged.links[name] = relation(spans, one, other, between, gap)
         return judged
+
+
+def lattices_of(emissions: Tensor, transitions: Tensor, batch: Sequence[Encoded]) -> list[Lattice]:
+    scores, steps = emissions.detach().numpy(), transitions.detach().numpy()
+    return [Lattice(row[: item.length], steps) for row, item in zip(scores, batch, strict=True)]
 
 
 class Relation(nn.Module):

@@ -46,6 +46,7 @@ class EncoderSettings(Candidates):
     batch_size: int = Field(16, ge=1)
     learning_rate: float = Field(2e-3, gt=0)
     tuning_rate: float = Field(1e-4, gt=0)  # the learning rate of the fine-tuned layers
+    members: int = Field(1, ge=1, le=100)  # networks, trained one by one, whose logits are averaged
 
 
 def save(folder: Path, parts: dict[str, Any]) -> None:

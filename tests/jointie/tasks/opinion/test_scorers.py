@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -84,6 +85,15 @@ def test_the_encoder_learns_spans_and_links(encoder, tmp_path):
     (tmp_path / "weights.safetensors").write_bytes(b"cut short")
     with pytest.raises(InputError, match="cannot read the weights"):
         Encoder.load(tmp_path)
+
+
+def test_members_are_averaged_and_all_saved(tiny_bert, tmp_path):
+    given = Encoder.Settings(model=tiny_bert, frozen=1, width=16, epochs=1, members=2)
+    both = Encoder.train(given, SPLIT.train[:80], (), 0)
+    check_contract(both, tmp_path)
+    first = both.model.members[0]
+    alone, twice = (Encoder(replace(both.model, members=[first] * n)) for n in (1, 2))
+    assert alone.score(BLANK[:5]) == twice.score(BLANK[:5]) != both.score(BLANK[:5])
 
 
 def test_cut_layers_give_what_the_whole_model_gives(tiny_bert):

@@ -1,0 +1,92 @@
+"""Training the encoder's network."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+
+from jointie.tasks.opinion.atoms import LINKS
+from jointie.tasks.opinion.scorers.candidates import Truth, from_lattice, gold_pieces, gold_tags
+from jointie.tasks.opinion.scorers.network import Network, lattices_of
+from jointie.tasks.opinion.scorers.pretrained import Encoded, by_length
+from jointie.tasks.opinion.scorers.settings import EncoderSettings
+from jointie.tasks.opinion.sentences import Sentence
+
+WARM_UP = 0.1  # the share of steps in which the learning rate rises; then it falls to zero
+NEAR_MISSES = (5, 0.03)  # n-best and floor for the candidates that join the gold ones in training
+
+
+def fit(
+    network: Network,
+    settings: EncoderSettings,
+    polarities: list[str],
+    sentences: Sequence[Sentence],
+    encoded: Sequence[Encoded],
+    chance: random.Random,
+) -> None:
+    """The last epoch is kept, so development data is left untouched for tuning the systems."""
+    trained = {name: p for name, p in network.named_parameters() if p.requires_grad}
+    groups = [
+        {"params": [p for n, p in trained.items() if n.startswith("upper") == upper], "lr": rate}
+        for upper, rate in ((False, settings.learning_rate), (True, settings.tuning_rate))
+    ]
+    optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
+    steps = settings.epochs * math.ceil(len(sentences) / settings.batch_size)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: min((step + 1) / (WARM_UP * steps), 1 - step / steps)
+    )
+    network.train()
+    for _ in range(settings.epochs):
+        lengths = [len(item.word) * chance.uniform(0.85, 1.15) for item in encoded]
+        batches = by_length(lengths, settings.batch_size)
+        chance.shuffle(batches)
+        for batch in batches:
+            own = [sentences[n] for n in batch], [encoded[n] for n in batch]
+            _loss(network, polarities, *own).backward()
+            torch.nn.utils.clip_grad_norm_(trained.values(), 5.0, foreach=True)
+            optimiser.step()
+            optimiser.zero_grad()
+            schedule.step()
+
+
+def _loss(
+    network: Network, polarities: list[str], sentences: list[Sentence], encoded: list[Encoded]
+) -> Tensor:
+    words, emissions = network(encoded)
+    lattices = lattices_of(emissions, network.transitions, encoded)
+    loss = network.tagging_loss(emissions, lattices, [gold_tags(s) for s in sentences])
+
+    # As for the CRF's classifiers: only opinions that meet a gold one give examples.
+    truths = [Truth(sentence) for sentence in sentences]
+    candidates = []
+    for sentence, truth, lattice in zip(sentences, truths, lattices, strict=True):
+        found = from_lattice(lattice, *NEAR_MISSES) if sentence.opinions else []
+        distinct = {c[:3]: c for c in found + gold_pieces(sentence)}.values()
+        candidates.append([c for c in distinct if c.kind != "opinion" or truth.expression(c)])
+    judged = network.judge(words, candidates)
+    if not judged.opinions:
+        return loss / len(sentences)
+
+    asked = [(truths[n], opinion) for n, opinion in judged.opinions]
+    fit = {item: truths[item[0]].fit(item[1]) for item in judged.opinions}
+    weights = torch.tensor(list(fit.values()))
+    signs = torch.tensor([polarities.index(truth.polarity(o)) for truth, o in asked])
+    loss += cross_entropy(judged.polarity, signs, reduction="none") @ weights
+    lacks = [[truth.lacks(relation.name, o) for relation in LINKS] for truth, o in asked]
+    loss += _binary(judged.absent, lacks).sum(1) @ weights
+    for name, found_pairs in judged.pairs.items():
+        answers = [truths[n].link(name, *pair) for n, pair in found_pairs]
+        weights = torch.tensor([fit[n, opinion] for n, (opinion, _) in found_pairs])
+        loss += _binary(judged.links[name], answers) @ weights
+    return loss / len(sentences)
+
+
+def _binary(logits: Tensor, answers: list[Any]) -> Tensor:
+    wanted = torch.tensor(answers, dtype=torch.float32)
+    return binary_cross_entropy_with_logits(logits, wanted, reduction="none")
