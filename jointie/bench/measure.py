@@ -49,6 +49,8 @@ def line(found: Row) -> str:
         text += (
             f"; alone, median {found['median_ratio']:.0f}x and worst {found['worst_ratio']:.1f}x"
         )
+    if found.get("fastest"):
+        text += "; the fastest free peer of this run"
     if found.get("agree") is False:
         text += "; THE OBJECTIVES DIFFER"
     return f"{text}  ({found['note']})" if found.get("note") else text

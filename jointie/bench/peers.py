@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import itertools
 import math
+import multiprocessing
 from collections.abc import Callable, Iterator
-from functools import partial
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +20,7 @@ from solvers.registry import get_solver
 from solvers.solver import SolverUnavailable
 
 DIGITS = 6  # that the solvers with integer costs keep of each weight
-Timed = tuple[float, Bools | None]  # seconds, and the values unless there are none
+Timed = tuple[float, Bools | None]  # seconds (NaN after a crash), and the values if any
 Peer = Callable[[Linear, int], Timed]  # a component, and how many of its columns are variables
 
 
@@ -66,6 +69,26 @@ def cp_sat(model: Linear, _: int) -> Timed:
 
 
 def toulbar2(model: Linear, variables: int) -> Timed:
+    """In a process of its own, since it crashes on a few valid models."""
+    import pytoulbar2  # noqa: F401 (a missing package is no crash)
+
+    return apart(partial(_toulbar2, model, variables))
+
+
+def apart(work: Callable[[], Timed]) -> Timed:
+    try:
+        return _worker().submit(work).result()
+    except BrokenProcessPool:
+        _worker.cache_clear()
+        return math.nan, None
+
+
+@cache
+def _worker() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
+def _toulbar2(model: Linear, variables: int) -> Timed:
     """Clauses are its own cost functions, so a soft one needs no column."""
     import pytoulbar2
 

@@ -6,6 +6,7 @@ import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -32,7 +33,11 @@ def against_peers(
         return [row("solve", workload, "any", note="the rules leave nothing to solve")]
     picks = np.unique(np.linspace(0, len(posed) - 1, sample).astype(int))
     pieces = [extract(problem, posed[pick]) for pick in picks]
-    ours = warm(partial(_afresh, side_by_side(pieces)), 5 * repeats)
+
+    def together(some: Sequence[Problem]) -> float:
+        return warm(partial(_afresh, side_by_side(some)), 5 * repeats)
+
+    ours = together(pieces)
     alone = np.array([warm(partial(_afresh, piece), repeats) for piece in pieces])
     best = np.array([_afresh(piece).objective for piece in pieces])
     about: Row = {
@@ -51,15 +56,22 @@ def against_peers(
             rows.append(row("solve", workload, peer, ours, note=f"not run: {error}{hint}"))
             continue
         theirs = np.median([seconds for seconds, _ in runs], axis=0)
+        ran = np.isfinite(theirs)  # where a peer crashed, neither side's time counts
+        if not ran.any():
+            rows.append(row("solve", workload, peer, ours, note="not run: it always crashed"))
+            continue
+        shared = ours if ran.all() else together(list(compress(pieces, ran)))
         rounding = np.array([len(p.scores) + len(p.weights) for p in pieces]) * 10.0**-DIGITS
         details: Row = {
-            "agree": bool(np.isclose(runs[0][1], best, rtol=1e-9, atol=rounding).all()),
-            "median_ratio": float(np.median(theirs / alone)),
-            "worst_ratio": float(np.min(theirs / alone)),
+            "agree": bool(np.isclose(runs[0][1], best, rtol=1e-9, atol=rounding)[ran].all()),
+            "median_ratio": float(np.nanmedian(theirs / alone)),
+            "worst_ratio": float(np.nanmin(theirs / alone)),
         }
-        rows.append(row("solve", workload, peer, ours, float(theirs.sum()), **details, **about))
+        if not ran.all():
+            details["note"] = f"without the {(~ran).sum()} on which it crashed"
+        rows.append(row("solve", workload, peer, shared, np.nansum(theirs), **details, **about))
     if free := [found for found in rows if found["peer"] in FREE and found["ratio"]]:
-        min(free, key=lambda found: found["ratio"]).update(fastest=True, note="fastest free peer")
+        min(free, key=lambda found: found["ratio"])["fastest"] = True
     return rows
 
 

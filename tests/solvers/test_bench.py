@@ -1,7 +1,9 @@
 """That the benchmarks run and check their answers. No test here looks at a time."""
 
 import json
+import os
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -45,6 +47,14 @@ def test_a_disagreement_fails_the_command(cli, monkeypatch):
     done = cli("bench", "--only", "solve", "--peer", "highs", *TINY)
     assert done.code == 1
     assert "THE OBJECTIVES DIFFER" in done.out
+
+
+def test_a_peer_that_crashes_is_compared_on_the_rest(monkeypatch):
+    calls = iter([lambda *_: peers.apart(partial(os._exit, 1))])
+    monkeypatch.setitem(peers.PEERS, "cbc", lambda *given: next(calls, peers.highs)(*given))
+    problem = side_by_side([random_problem(seed) for seed in range(9)])
+    (row,) = against_peers("random", problem, ["cbc"], 9, 1)
+    assert row["agree"] and row["ratio"] > 0 and "the 1 on which it crashed" in row["note"]
 
 
 def test_a_missing_peer_is_reported_on_the_users_own_files(cli, monkeypatch, tmp_path):
