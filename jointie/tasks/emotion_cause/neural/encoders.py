@@ -72,11 +72,13 @@ class BertEncoder(nn.Module):
         if self.tuned is None:
             return batch.joined("features")
         sizes = batch.joined("windows").tolist()
-        with autocast():
-            if isinstance(self.tuned, nn.ModuleList):
-                states = [self._top(part) for part in batch.joined("states").float().split(sizes)]
-            else:
-                ids, segments = (batch.joined(name).split(sizes) for name in ("ids", "segments"))
+        if isinstance(self.tuned, nn.ModuleList):
+            lower = batch.joined("states").float().split(sizes)  # autocast cannot join halves
+            with autocast():
+                states = [self._top(part) for part in lower]
+        else:
+            ids, segments = (batch.joined(name).split(sizes) for name in ("ids", "segments"))
+            with autocast():
                 states = [bert.run(self.tuned, *part) for part in zip(ids, segments, strict=True)]
         return pool(torch.cat(states).float(), batch.joined("clauses"), self.pooling)
 
