@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from jointie.cache import cached_arrays, digest
-from jointie.tasks.emotion_cause.neural.hardware import autocast, device
+from jointie.tasks.hardware import autocast, device
 from mln.errors import InputError
 
 Arrays = dict[str, np.ndarray]

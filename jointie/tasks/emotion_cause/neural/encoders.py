@@ -9,11 +9,11 @@ from torch import Tensor, nn
 
 from jointie.tasks.emotion_cause.neural import bert
 from jointie.tasks.emotion_cause.neural.examples import Batch, Example, Reader, pool
-from jointie.tasks.emotion_cause.neural.hardware import autocast
 from jointie.tasks.emotion_cause.neural.lstm import BiLSTM
 from jointie.tasks.emotion_cause.neural.ragged import AttentionPool
 from jointie.tasks.emotion_cause.neural.vocabulary import Vocabulary
 from jointie.tasks.emotion_cause.settings import CommonSettings
+from jointie.tasks.hardware import autocast
 from mln.errors import InputError
 
 # The architectures whose layers read nothing but the states below them.

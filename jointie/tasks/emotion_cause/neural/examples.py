@@ -11,10 +11,10 @@ from torch import Tensor
 from jointie.tasks.emotion_cause.document import Document
 from jointie.tasks.emotion_cause.lexicon import Lexicon
 from jointie.tasks.emotion_cause.neural import bert
-from jointie.tasks.emotion_cause.neural.hardware import device
 from jointie.tasks.emotion_cause.neural.ragged import starts_of
 from jointie.tasks.emotion_cause.neural.vocabulary import Vocabulary
 from jointie.tasks.emotion_cause.settings import CommonSettings
+from jointie.tasks.hardware import device
 
 EMOTION, CAUSE = 0, 1  # the columns of clause logits and of pairs
 

@@ -12,10 +12,10 @@ from safetensors.torch import load_file, save_file
 
 from jointie.tasks.emotion_cause.lexicon import Lexicon
 from jointie.tasks.emotion_cause.neural.examples import Reader
-from jointie.tasks.emotion_cause.neural.hardware import device
 from jointie.tasks.emotion_cause.neural.models import Model
 from jointie.tasks.emotion_cause.neural.vocabulary import Vocabulary
 from jointie.tasks.emotion_cause.settings import CommonSettings
+from jointie.tasks.hardware import device
 from mln.errors import InputError, Place
 from mln.files import read_json, writing
 

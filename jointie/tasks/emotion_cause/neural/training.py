@@ -15,9 +15,9 @@ from torch import Tensor, nn
 
 from jointie.tasks.emotion_cause.neural.encoders import BertEncoder
 from jointie.tasks.emotion_cause.neural.examples import Batch, Example
-from jointie.tasks.emotion_cause.neural.hardware import device
 from jointie.tasks.emotion_cause.neural.logits import Logits, predict
 from jointie.tasks.emotion_cause.settings import LEARNING_RATES, CommonSettings
+from jointie.tasks.hardware import device
 
 Weights = dict[str, Tensor]
 

@@ -4,6 +4,7 @@ layers that are fine-tuned."""
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from transformers import AutoModel, AutoTokenizer
 from transformers.utils import logging
 
 from jointie.cache import digest
+from jointie.tasks.hardware import autocast, device
 from jointie.tasks.opinion.scorers.by_group import analysed
 from jointie.tasks.opinion.sentences import Sentence
 from mln.errors import InputError
@@ -44,6 +46,7 @@ class Layers(nn.Module):
         del stack[last:], stack[:first]
         self.model.config.num_hidden_layers = last - first
         stack.requires_grad_(True)
+        self.model.to(device())
         self._input: torch.Tensor | None = None
         if stack:
             stack[0].register_forward_pre_hook(self._resume, with_kwargs=True)
@@ -57,10 +60,15 @@ class Layers(nn.Module):
         return arguments, keywords | {"hidden_states": self._input}
 
     def forward(self, inputs: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-        """``inputs`` are subword ids, or the states that the layers below gave."""
+        """``inputs`` are subword ids, or the states that the layers below gave. The result is on
+        the CPU, where the small layers above and the lattices are."""
+        inputs, mask = inputs.to(device()), mask.to(device())
         self._input = inputs if inputs.is_floating_point() else None
         ids = inputs if self._input is None else torch.zeros_like(mask, dtype=torch.long)
-        return self.model(input_ids=ids, attention_mask=mask.long()).last_hidden_state
+        # bf16's rounding depends on the padding, and a sentence's scores must not.
+        with autocast() if self.training else nullcontext():
+            states = self.model(input_ids=ids, attention_mask=mask.long()).last_hidden_state
+        return states.float().cpu()
 
 
 def encode(name: str, layers: int, sentences: Sequence[Sentence]) -> list[Encoded]:

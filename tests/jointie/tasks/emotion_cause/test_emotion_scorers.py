@@ -141,9 +141,7 @@ def test_top_layers_that_need_more_than_states_are_refused(bert, tmp_path):
 def test_bf16_stays_close(bert, tuned, monkeypatch, tmp_path):
     found = []
     for bf16 in (False, True):
-        monkeypatch.setattr(
-            "jointie.tasks.emotion_cause.neural.hardware.has_bf16", lambda on=bf16: on
-        )
+        monkeypatch.setattr("jointie.tasks.hardware.has_bf16", lambda on=bf16: on)
         monkeypatch.setenv("JOINTIE_CACHE", str(tmp_path / str(bf16)))
         found.append(flat(trained(**bert, tuned_layers=tuned, epochs=1).score(NEW)))
     np.testing.assert_allclose(*found, atol=0.1)

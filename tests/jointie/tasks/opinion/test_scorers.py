@@ -96,6 +96,16 @@ def test_members_are_averaged_and_all_saved(tiny_bert, tmp_path):
     assert alone.score(BLANK[:5]) == twice.score(BLANK[:5]) != both.score(BLANK[:5])
 
 
+@pytest.mark.parametrize("bf16", [False, True])
+def test_fine_tuning_learns_in_either_precision(tiny_bert, bf16, monkeypatch, tmp_path):
+    monkeypatch.setattr("jointie.tasks.hardware.has_bf16", lambda: bf16)
+    rates = {"dropout": 0.1, "learning_rate": 0.02, "tuning_rate": 0.003}
+    given = Encoder.Settings(model=tiny_bert, frozen=0, tuned=2, width=24, epochs=4, **rates)
+    scorer = Encoder.train(given, SPLIT.train, (), 0)
+    assert quality(scorer, "opinion.overlap") > 0.6
+    check_contract(scorer, tmp_path)
+
+
 def test_cut_layers_give_what_the_whole_model_gives(tiny_bert):
     import torch
     from transformers import AutoModel, AutoTokenizer
