@@ -20,7 +20,7 @@ def groundings(network: Network) -> Ints:
     """A number for each row's ground rule, as a hard one may take several; none for a helper's."""
     numbers = np.where(network.rule == HELPER, BACKGROUND, np.arange(len(network.rule)))
     by_width, end = defaultdict(list), 0
-    for block in network._blocks:
+    for block in network.blocks:
         rows, end = np.arange(end, end + len(block.rules)), end + len(block.rules)
         if len(rows) and block.rules[0] >= 0 and network.problem.weights[rows[0]] == np.inf:
             keys = np.column_stack((block.rules, block.bindings[block.rows.shapes[:, 0]]))

@@ -53,7 +53,7 @@ class Network:
     ground_seconds: float
     _grounder: Grounder
     _candidates: Mapping[str, Candidates]
-    _blocks: Sequence[Block]
+    blocks: Sequence[Block]  # the rows, in order, with the bindings that they came from
 
     @classmethod
     def of(cls, grounder: Grounder, started: float) -> Network:
@@ -189,7 +189,7 @@ class Network:
 
     def describe(self, row: int) -> str:
         """The rule in the user's words, with its place and the values of its variables."""
-        for block in self._blocks:
+        for block in self.blocks:
             if row < len(block.rules):
                 return self._grounder.describe(block, row)
             row -= len(block.rules)
