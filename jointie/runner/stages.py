@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import re
 import time
@@ -141,10 +142,14 @@ def _answers(network: Network, solution: Solution) -> list[Answer]:
 
 @contextmanager
 def _timed(summary: dict[str, Any]) -> Iterator[None]:
-    start, processor = time.perf_counter(), sum(os.times()[:4])
-    yield
-    summary["seconds"] = time.perf_counter() - start
-    summary["processor_seconds"] = sum(os.times()[:4]) - processor
+    gc.disable()  # one sweep over what training left behind can take ten times a system's decoding
+    try:
+        start, processor = time.perf_counter(), sum(os.times()[:4])
+        yield
+        summary["seconds"] = time.perf_counter() - start
+        summary["processor_seconds"] = sum(os.times()[:4]) - processor
+    finally:
+        gc.enable()
 
 
 def _judge(task: Task[Any], reference: Recipe, fitted: Fitted) -> Fitted:
