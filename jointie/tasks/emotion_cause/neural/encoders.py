@@ -11,13 +11,11 @@ from jointie.tasks.emotion_cause.neural import bert
 from jointie.tasks.emotion_cause.neural.examples import Batch, Example, Reader, pool
 from jointie.tasks.emotion_cause.neural.lstm import BiLSTM
 from jointie.tasks.emotion_cause.neural.ragged import AttentionPool
+from jointie.tasks.emotion_cause.neural.top_layers import TopLayers
 from jointie.tasks.emotion_cause.neural.vocabulary import Vocabulary
 from jointie.tasks.emotion_cause.settings import CommonSettings
 from jointie.tasks.hardware import autocast
-from mln.errors import InputError
 
-# The architectures whose layers read nothing but the states below them.
-DIVISIBLE = ("bert", "distilbert", "electra", "roberta", "xlm-roberta")
 FEATURE_SCALE = 0.25  # with so many inputs, Adam's steps would otherwise swamp the projection
 
 
@@ -53,7 +51,7 @@ class BertEncoder(nn.Module):
         if settings.tuned_layers:
             self.tuned = bert.load_model(settings.bert, settings.bert_layers).train()
         if settings.tuned_layers not in (0, "all"):
-            self.tuned = _stack_of(self.tuned)[-int(settings.tuned_layers) :]
+            self.tuned = TopLayers(self.tuned, int(settings.tuned_layers))
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("deviation", torch.ones(features))
         self.dropout = nn.Dropout(settings.input_dropout)
@@ -72,21 +70,16 @@ class BertEncoder(nn.Module):
         if self.tuned is None:
             return batch.joined("features")
         sizes = batch.joined("windows").tolist()
-        if isinstance(self.tuned, nn.ModuleList):
-            lower = batch.joined("states").float().split(sizes)  # autocast cannot join halves
+        if isinstance(self.tuned, TopLayers):
+            lower = batch.joined("states").float()  # autocast cannot join halves
             with autocast():
-                states = [self._top(part) for part in lower]
+                states = self.tuned(lower, sizes)
         else:
             ids, segments = (batch.joined(name).split(sizes) for name in ("ids", "segments"))
             with autocast():
-                states = [bert.run(self.tuned, *part) for part in zip(ids, segments, strict=True)]
-        return pool(torch.cat(states).float(), batch.joined("clauses"), self.pooling)
-
-    def _top(self, window: Tensor) -> Tensor:
-        states = window[None]
-        for layer in self.tuned or ():
-            states = layer(states)
-        return states[0]
+                windows = [bert.run(self.tuned, *part) for part in zip(ids, segments, strict=True)]
+            states = torch.cat(windows)
+        return pool(states.float(), batch.joined("clauses"), self.pooling)
 
     def forward(self, batch: Batch, only: Tensor | None) -> Tensor:
         standard = (_among(self.features(batch), only) - self.mean) / self.deviation
@@ -95,14 +88,6 @@ class BertEncoder(nn.Module):
 
 def _among(rows: Tensor, only: Tensor | None) -> Tensor:
     return rows if only is None else rows[only]
-
-
-def _stack_of(model: nn.Module) -> nn.ModuleList:
-    """The Transformer layers, which each architecture keeps under a name of its own."""
-    if (kind := model.config.model_type) not in DIVISIBLE:
-        message = f"tuned_layers must be 0 or 'all' for a model of type {kind}"
-        raise InputError(f"{message}; top layers can be tuned in {', '.join(DIVISIBLE)}")
-    return next(part for part in model.modules() if isinstance(part, nn.ModuleList))
 
 
 class ClauseEncoder(nn.Module):

@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from jointie.tasks.emotion_cause import TASK
@@ -170,6 +172,25 @@ def test_top_layers_over_cached_states_are_the_whole_model(bert, kind, tmp_path)
         found.append(encoder.features(Batch(reader.examples(NEW))).detach().cpu())
     np.testing.assert_allclose(found[0], found[2], atol=0.03)  # stored states are half precision
     np.testing.assert_allclose(found[1], found[2], atol=0.03)
+
+
+@pytest.mark.parametrize("kind", ["bert", "distilbert", "electra", "roberta", "xlm-roberta"])
+@settings(max_examples=5)
+@given(windows=st.lists(st.integers(1, 6), min_size=1, max_size=4))
+def test_windows_end_to_end_do_not_see_each_other(kind, windows):
+    import torch
+    from transformers import AutoConfig, AutoModel
+
+    from jointie.tasks.emotion_cause.neural.top_layers import TopLayers
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 12, "num_hidden_layers": 2, "num_attention_heads": 2, "vocab_size": 9}
+    model = AutoModel.from_config(AutoConfig.for_model(kind, **sizes, initializer_range=0.5)).eval()
+    layers = next(part for part in model.modules() if isinstance(part, torch.nn.ModuleList))
+    states = torch.randn(sum(windows), 12)
+    alone = [layers[1](layers[0](window[None]))[0] for window in states.split(windows)]
+    together = TopLayers(model, 2)(states, windows)
+    torch.testing.assert_close(together, torch.cat(alone), atol=1e-4, rtol=0)
 
 
 def test_a_warm_cache_needs_no_bert_and_changes_nothing(bert, monkeypatch):
