@@ -55,8 +55,10 @@ def paired(first: Tally, second: Tally) -> dict[str, Difference]:
     )
     extreme = (np.abs(drawn - observed) >= np.abs(observed) - 1e-12).sum(axis=0)
     columns = zip(metrics, observed.tolist(), _bounds(drawn), extreme.tolist(), strict=True)
+    # Resamples of a few groups are too alike. By chance, n groups all favour one side this often:
+    least = 2.0 ** (1 - len(set(first.groups)))
     return {
-        metric: Difference(value, low, high, (count + 1) / (RESAMPLES + 1))
+        metric: Difference(value, low, high, max(least, (count + 1) / (RESAMPLES + 1)))
         for metric, value, (low, high), count in columns
     }
 

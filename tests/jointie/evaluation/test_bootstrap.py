@@ -52,3 +52,8 @@ def test_one_group_gives_no_interval_and_no_significance():
     first, second = hits([1, 1, 0], [0, 0, 0]), hits([1, 0, 0], [0, 0, 0])
     assert intervals(first)["m.f1"][1:] == (0, 1)
     assert paired(first, second)["m.f1"][1:] == (-1, 1, 1)
+
+
+@pytest.mark.parametrize(("groups", "p"), [(2, 1 / 2), (3, 1 / 4), (6, 1 / 32)])
+def test_a_few_groups_that_agree_are_no_surer_than_coins_that_do(groups, p):
+    assert paired(hits([1] * groups), hits([0] * groups))["m.f1"].p == p
