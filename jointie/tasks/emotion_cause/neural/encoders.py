@@ -7,14 +7,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from jointie.tasks.emotion_cause.neural import bert
 from jointie.tasks.emotion_cause.neural.examples import Batch, Example, Reader, pool
 from jointie.tasks.emotion_cause.neural.lstm import BiLSTM
 from jointie.tasks.emotion_cause.neural.ragged import AttentionPool
-from jointie.tasks.emotion_cause.neural.top_layers import TopLayers
+from jointie.tasks.emotion_cause.neural.tuned_bert import TunedBert
 from jointie.tasks.emotion_cause.neural.vocabulary import Vocabulary
 from jointie.tasks.emotion_cause.settings import CommonSettings
-from jointie.tasks.hardware import autocast
 
 FEATURE_SCALE = 0.25  # with so many inputs, Adam's steps would otherwise swamp the projection
 
@@ -47,11 +45,7 @@ class BertEncoder(nn.Module):
     def __init__(self, settings: CommonSettings, features: int) -> None:
         super().__init__()
         self.pooling = settings.pooling
-        self.tuned = None
-        if settings.tuned_layers:
-            self.tuned = bert.load_model(settings.bert, settings.bert_layers).train()
-        if settings.tuned_layers not in (0, "all"):
-            self.tuned = TopLayers(self.tuned, int(settings.tuned_layers))
+        self.tuned = TunedBert(settings) if settings.tuned_layers else None
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("deviation", torch.ones(features))
         self.dropout = nn.Dropout(settings.input_dropout)
@@ -69,17 +63,7 @@ class BertEncoder(nn.Module):
     def features(self, batch: Batch) -> Tensor:
         if self.tuned is None:
             return batch.joined("features")
-        sizes = batch.joined("windows").tolist()
-        if isinstance(self.tuned, TopLayers):
-            lower = batch.joined("states").float()  # autocast cannot join halves
-            with autocast():
-                states = self.tuned(lower, sizes)
-        else:
-            ids, segments = (batch.joined(name).split(sizes) for name in ("ids", "segments"))
-            with autocast():
-                windows = [bert.run(self.tuned, *part) for part in zip(ids, segments, strict=True)]
-            states = torch.cat(windows)
-        return pool(states.float(), batch.joined("clauses"), self.pooling)
+        return pool(self.tuned(batch), batch.joined("clauses"), self.pooling)
 
     def forward(self, batch: Batch, only: Tensor | None) -> Tensor:
         standard = (_among(self.features(batch), only) - self.mean) / self.deviation

@@ -181,7 +181,7 @@ def test_windows_end_to_end_do_not_see_each_other(kind, windows):
     import torch
     from transformers import AutoConfig, AutoModel
 
-    from jointie.tasks.emotion_cause.neural.top_layers import TopLayers
+    from jointie.tasks.emotion_cause.neural.tuned_bert import TopLayers
 
     torch.manual_seed(0)
     sizes = {"hidden_size": 12, "num_hidden_layers": 2, "num_attention_heads": 2, "vocab_size": 9}
