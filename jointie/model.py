@@ -131,7 +131,8 @@ class Model:
                 continue
             rest = iter(scores)
             for network in self.fitted.networks(scores):
-                answers = network.answers(solve(network, solver))
+                posed = self.fitted.to_solve(network)
+                answers = posed.answers(solve(posed, solver))
                 tables = (it.probabilities for it in marginals_of(network)) if confident else ()
                 for answer, table in itertools.zip_longest(answers, tables):
                     yield next(rest), answer.true, answer.status, _probability(table or {})

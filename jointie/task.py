@@ -89,8 +89,9 @@ class System:
     """A rule file and a way of turning scores into weights. Any solver can run it.
 
     ``grid`` lists the values to try for each setting, the default first; development data picks
-    among them. A setting named ``weight.LABEL`` or ``scale.Predicate`` changes the rules. With
-    ``learn``, development data first fits the rules' weights and scales, at the default settings.
+    among them. A setting named ``weight.LABEL`` or ``scale.Predicate`` changes the rules, and
+    ``threshold.Predicate`` decodes by marginals. With ``learn``, development data first fits the
+    rules' weights and scales, at the default settings.
     """
 
     rules: Path

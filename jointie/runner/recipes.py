@@ -18,6 +18,7 @@ from mln.printer import program_text
 from mln.syntax import Program
 
 RULE_SETTINGS = ("weight.", "scale.")
+THRESHOLD = "threshold."
 ALL_HARD = "*"
 
 
@@ -58,9 +59,11 @@ class Recipe:
             if not self.takes(name):
                 further = _rule_settings(self.program) if self.program else []
                 raise unknown("setting", name, {*self.grid, *further})
-            numeric = name.startswith(RULE_SETTINGS) or all(map(_is_number, self.grid[name]))
+            numeric = all(map(_is_number, self.grid.get(name, ())))
             if numeric and (wrong := [value for value in values if not _is_number(value)]):
                 raise InputError(f"'{name}' takes a finite number, found {wrong[0]!r}")
+            if name.startswith(THRESHOLD) and (wrong := [it for it in values if not 0 < it < 1]):
+                raise InputError(f"'{name}' takes a number between 0 and 1, found {wrong[0]}")
         return replace(self, grid={**self.grid, **grid})
 
 
@@ -74,7 +77,9 @@ def _labels(program: Program) -> list[str]:
 
 def _rule_settings(program: Program) -> list[str]:
     weights = [f"weight.{label}" for label in (ALL_HARD, *_labels(program))]
-    return weights + [f"scale.{name}" for name in program.open_predicates]
+    return weights + [
+        kind + name for kind in ("scale.", THRESHOLD) for name in program.open_predicates
+    ]
 
 
 def adjusted(program: Program, settings: Settings) -> Program:
@@ -93,8 +98,18 @@ def adjusted(program: Program, settings: Settings) -> Program:
 
 
 def of_scores(settings: Settings) -> dict[str, Any]:
-    """The settings that `adjusted` leaves to the system."""
-    return {name: value for name, value in settings.items() if not name.startswith(RULE_SETTINGS)}
+    """The settings that are the system's own."""
+    general = (*RULE_SETTINGS, THRESHOLD)
+    return {name: value for name, value in settings.items() if not name.startswith(general)}
+
+
+def thresholds(settings: Settings) -> dict[str, float]:
+    """The settings named ``threshold.Predicate``, by predicate."""
+    return {
+        name.removeprefix(THRESHOLD): value
+        for name, value in settings.items()
+        if name.startswith(THRESHOLD)
+    }
 
 
 def resolve(

@@ -110,11 +110,11 @@ def _solve(
 ) -> list[Atoms]:
     solver = get_solver(name)
     for network in fitted.networks(scores[:3]):  # loading and compiling a solver is not solving
-        solve(network, solver, options)
+        solve(fitted.to_solve(network), solver, options)
     answers: list[Answer] = []
     reasons: list[str] = []
     with _timed(summary):
-        networks = fitted.networks(scores)
+        networks = list(map(fitted.to_solve, fitted.networks(scores)))
         start = time.perf_counter()
         solutions = []
         for network in networks:

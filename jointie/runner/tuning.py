@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from jointie.evaluation.tally import Tally
-from jointie.runner.recipes import RULE_SETTINGS, Recipe, adjusted, of_scores
+from jointie.runner.recipes import RULE_SETTINGS, Recipe, adjusted, of_scores, thresholds
 from jointie.task import Baseline, Counts, Document, Scores, Settings, System, Task
 from mln.errors import InputError
 from mln.grounding import ground_batches
@@ -17,6 +17,7 @@ from mln.inference import solve
 from mln.instance import Atoms, Instance
 from mln.network import Network
 from mln.syntax import Program
+from mln.thresholds import thresholded
 
 FULL_GRID = 32  # points; a larger grid is searched one setting at a time
 
@@ -37,6 +38,11 @@ class Fitted:
     def networks(self, scores: Sequence[Scores]) -> list[Network]:
         assert self.program is not None
         return list(ground_batches(self.program, self.instances(scores)))
+
+    def to_solve(self, network: Network) -> Network:
+        """The network whose best answer is the system's."""
+        cuts = thresholds(self.settings)
+        return thresholded(network, cuts) if cuts else network
 
     def decide(self, scores: Sequence[Scores]) -> list[Atoms]:
         assert isinstance(self.system, Baseline)
@@ -155,7 +161,7 @@ class _Trials:
             self.networks = self._rescored(instances) or list(
                 ground_batches(fitted.program, instances, learning=self.weighing)
             )
-        networks = [network.reweighted(fitted.program) for network in self.networks]
+        networks = [fitted.to_solve(it.reweighted(fitted.program)) for it in self.networks]
         return [answer.true for network in networks for answer in network.answers(solve(network))]
 
     def _rescored(self, instances: Sequence[Instance]) -> list[Network]:

@@ -10,12 +10,14 @@ from scipy.special import logsumexp
 from mln.conflicts import broken, conflict, least_violating
 from mln.errors import InputError
 from mln.grounding import ground
+from mln.inference import best
 from mln.instance import Instance
 from mln.k_best import k_best
 from mln.learning import learn
 from mln.marginals import marginals
 from mln.parser import parse_program
 from mln.syntax import Variable
+from mln.thresholds import thresholded
 from tests.mln.reference import Reference, atom_of
 from tests.mln.strategies import cases
 
@@ -38,16 +40,58 @@ def test_k_best_and_marginals_match_the_reference(case):
             assert [answer.status for answer in answers] == [found.method] == ["infeasible"]
             assert answers[0].conflict == found.conflict != []
             continue
-        best = sorted(worlds.values(), reverse=True)[:5]
+        top = sorted(worlds.values(), reverse=True)[:5]
         atoms = ({atom_of(n, row) for n, rows in a.true.items() for row in rows} for a in answers)
         chosen = [frozenset(each - reference.true) for each in atoms]
-        assert len(set(chosen)) == len(best)
-        assert [worlds[each] for each in chosen] == pytest.approx(best)
-        assert [answer.score for answer in answers] == pytest.approx(best)
+        assert len(set(chosen)) == len(top)
+        assert [worlds[each] for each in chosen] == pytest.approx(top)
+        assert [answer.score for answer in answers] == pytest.approx(top)
         assert found.log_z == pytest.approx(logsumexp(list(worlds.values())))
         for name, row in reference.candidates:
             shares = (math.exp(s - found.log_z) for w, s in worlds.items() if (name, row) in w)
             assert found[(name, *row)] == pytest.approx(sum(shares))
+
+
+@settings(max_examples=60)
+@given(cases(instances=2))
+def test_thresholds_give_the_feasible_answer_of_highest_expected_gain(case):
+    program, instances = case
+    name = program.open_predicates[0]
+    answers = best(thresholded(ground(program, instances), {name: 0.3}))
+    for instance, answer in zip(instances, answers, strict=True):
+        reference = Reference(program, instance)
+        worlds = feasible_worlds(reference)
+        assert answer.status == ("optimal" if worlds else "infeasible")
+        if worlds:
+            log_z = logsumexp(list(worlds.values()))
+            gains = {
+                atom: sum(math.exp(s - log_z) for w, s in worlds.items() if atom in w) - 0.3
+                for atom in reference.candidates
+                if atom[0] == name
+            }
+            expected = {world: sum(gains.get(atom, 0) for atom in world) for world in worlds}
+            chosen = {atom_of(n, row) for n, rows in answer.true.items() for row in rows}
+            gained = expected[frozenset(chosen - reference.true)]
+            assert gained == pytest.approx(max(expected.values()), abs=1e-3)
+
+
+def test_a_threshold_takes_both_of_two_likely_rivals():
+    program = parse_program("A(x)\nB(x)\n3 COUNT(x: A(x)) = 1")
+    scores = {"A": [("a", 0.1), ("b", 0), ("c", -3)], "B": [("a", 1), ("b", -1)]}
+    network = ground(program, [Instance(scores)])
+    assert best(network)[0].true == {"A": [("a",)], "B": [("a",)]}
+    assert best(thresholded(network, {"A": 0.35}))[0].true == {"A": [("a",), ("b",)], "B": [("a",)]}
+    with pytest.raises(InputError, match="open predicate 'C'"):
+        thresholded(network, {"C": 0.35})
+
+
+def test_a_threshold_refuses_sampled_marginals(monkeypatch):
+    monkeypatch.setattr("solvers.marginals.CIRCUIT_ITEMS", 10)
+    monkeypatch.setattr("solvers.marginals.TABLE_OPERATIONS", 10)
+    program = parse_program("A(x)\n0.1 A(x), [x < y] => A(y)")
+    network = ground(program, [Instance({"A": [(n, 0) for n in range(40)]}, id="long")])
+    with pytest.raises(InputError, match=r"'long'.*keep fewer candidates"):
+        thresholded(network, {"A": 0.35})
 
 
 @settings(max_examples=40)

@@ -114,4 +114,17 @@ SYSTEMS: dict[str, System | Baseline] = {
         # Likelihood calibrates the scores, and F1 is then best with some more pairs than that.
         learning={"settings": {"bias": 0}, "deviation": 1.0},
     ),
+    "mln-marginal": System(
+        RULES / "learned.mln",
+        informed,
+        # With calibrated marginals, the best threshold is half of the F1 that it reaches.
+        {
+            "threshold.Pair": (0.35, 0.3, 0.25, 0.4),
+            "bias": (0,),
+            "clause_weight": (0.5,),
+            "candidates": (8,),
+        },
+        learn=True,
+        learning={"deviation": 1.0},
+    ),
 }

@@ -5,8 +5,10 @@ import pytest
 from jointie.evaluation.tally import Tally
 from jointie.runner import tuning
 from jointie.runner.recipes import Recipe, adjusted
+from mln.errors import InputError
 from mln.inference import best
 from tests.jointie.runner import toy
+from tests.jointie.runner.lab import find
 
 
 def test_a_small_grid_is_searched_in_full_and_ties_go_to_the_default():
@@ -53,3 +55,21 @@ def test_tuning_grounds_once_and_agrees_with_grounding_every_time(monkeypatch):
         fitted, record = tuning.fit(toy.TASK, recipe, gold, scores, ["pick.f1"], seed=0)
     assert (fitted.settings, len(groundings)) == (expected, 1)
     assert record["dev"] == pytest.approx(slow(expected))
+
+
+def test_a_threshold_is_tuned_and_then_decides_the_test_answers(lab):
+    results = lab.run("""
+        systems = ["eager", "tuned"]
+        define.eager = { base = "ilp", remove = ["one"], settings = { "threshold.Pick" = 1e-9 } }
+        define.tuned = { base = "eager", grid = { "threshold.Pick" = [1e-9, 0.6] } }
+    """).results
+    tuned = [it["settings"] for it in results["tuning"] if it["system"] == "tuned"]
+    assert [it["threshold.Pick"] for it in tuned] == [0.6, 0.6]
+    candidates = sum(len(it.values) for it in toy.questions())
+    assert find(results, "eager")["value"] == pytest.approx(2 * 80 / (80 + candidates))
+
+
+@pytest.mark.parametrize(("value", "expected"), [(35, "between 0 and 1"), ("0.3", "finite number")])
+def test_a_threshold_must_be_a_probability(value, expected):
+    with pytest.raises(InputError, match=expected):
+        Recipe.of(toy.TASK, "ilp").trying({"threshold.Pick": [value]})

@@ -173,7 +173,7 @@ def test_a_test_documents_labels_change_no_prediction(cli, tmp_path, monkeypatch
         return Document(document.id, tuple(clauses), ((1, len(clauses)),))
 
     corpora = small_corpus(tmp_path / "true"), small_corpus(tmp_path / "false", falsified)
-    for system in ("lexicon", "mln-learned"):
+    for system in ("lexicon", "mln-learned", "mln-marginal"):
         outputs = []
         for corpus in corpora:
             monkeypatch.setenv("JOINTIE_CACHE", str(tmp_path / f"cache {corpus.name}"))
