@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from jointie.mln.instance import Answer, Instance
     from jointie.model import Model
     from jointie.rules import Grounded, Rules
-    from jointie.solvers.ilp import IlpSolver
+    from jointie.solvers.adapters.ilp import IlpSolver
     from jointie.solvers.lowering import Linear
     from jointie.solvers.problem import Constraints, Options, Problem, Solution, Status
     from jointie.solvers.registry import get_solver
@@ -54,7 +54,7 @@ _HOMES = {
         "jointie.mln.instance": "Answer Instance",
         "jointie.mln.formats.jsonl": "read_instances",
         "jointie.mln.inference.marginals": "Marginals",
-        "jointie.solvers.ilp": "IlpSolver",
+        "jointie.solvers.adapters.ilp": "IlpSolver",
         "jointie.solvers.lowering": "Linear",
         "jointie.solvers.problem": "Constraints Options Problem Solution Status",
         "jointie.solvers.registry": "get_solver",

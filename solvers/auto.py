@@ -56,7 +56,7 @@ class Auto(Search):
         solution = replace(
             solution, notes={c: n for c, n in solution.notes.items() if n == TOO_WIDE}
         )
-        from jointie.solvers.highs import Highs  # slow to import, and seldom needed
+        from jointie.solvers.adapters.highs import Highs  # slow to import, and seldom needed
 
         return Highs().improve(problem, solution, clock.share(options))
 

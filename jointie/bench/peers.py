@@ -26,7 +26,7 @@ Peer = Callable[[Linear, int], Timed]  # a component, and how many of its column
 
 
 def highs(model: Linear, _: int, presolve: str = "choose") -> Timed:
-    from jointie.solvers.highs_arrays import loaded
+    from jointie.solvers.adapters.highs_arrays import loaded
 
     solver = loaded(model)
     solver.setOptionValue("presolve", presolve)

@@ -12,8 +12,8 @@ from jointie.mln import learning
 from jointie.mln.engine import Engine
 from jointie.mln.inference.structured.halves import Halves
 from jointie.mln.inference.structured.turns import Turns
+from jointie.solvers.adapters.highs import Highs
 from jointie.solvers.auto import Auto
-from jointie.solvers.highs import Highs
 from jointie.solvers.problem import Options
 from tests.mln.deferring import defer_every_rule
 from tests.mln.test_structures import KINDS, case, world_of

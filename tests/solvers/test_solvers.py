@@ -12,8 +12,8 @@ import time
 import numpy as np
 import pytest
 
-from jointie.solvers import gurobi, highs
-from jointie.solvers.children import run_child
+from jointie.solvers.adapters import gurobi, highs
+from jointie.solvers.adapters.children import run_child
 from jointie.solvers.contract import brute_force, hard_problem, random_problem, verify
 from jointie.solvers.edits import side_by_side
 from jointie.solvers.problem import Constraints, Options, Problem, Status
@@ -93,7 +93,7 @@ def test_a_child_is_stopped_at_its_limit():
 
 PARENT = """
 import sys
-from jointie.solvers.children import run_child
+from jointie.solvers.adapters.children import run_child
 
 run_child(["sh", "-c", 'exec 3> "$0"; sleep 0.3; echo >&3; exec sleep 60', sys.argv[1]], None)
 """

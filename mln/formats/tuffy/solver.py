@@ -13,8 +13,8 @@ from jointie.mln.formats.tuffy.launch import tuffy_command
 from jointie.mln.formats.tuffy.tables import Files
 from jointie.mln.formats.tuffy.writer import network_files, problem_files
 from jointie.mln.grounding.network import Network
+from jointie.solvers.adapters.children import run_child
 from jointie.solvers.arrays import Bools
-from jointie.solvers.children import run_child
 from jointie.solvers.problem import Options, Problem, Solution
 from jointie.solvers.solver import DEFAULTS, Solver, SolverFailed, solution_of, unsettled
 

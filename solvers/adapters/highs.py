@@ -9,10 +9,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from jointie.solvers import highs_arrays
+from jointie.solvers.adapters import highs_arrays
+from jointie.solvers.adapters.children import patience, run_child
+from jointie.solvers.adapters.ilp import IlpSolver
 from jointie.solvers.arrays import Bools
-from jointie.solvers.children import patience, run_child
-from jointie.solvers.ilp import IlpSolver
 from jointie.solvers.lowering import Linear
 from jointie.solvers.problem import Options
 from jointie.solvers.solver import Outcome, SolverFailed

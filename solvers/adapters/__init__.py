@@ -1,0 +1,1 @@
+"""Other people's ILP solvers: HiGHS, CBC and Gurobi."""
