@@ -6,21 +6,21 @@ import errno
 import gzip
 import json
 import os
-import re
+import shutil
 import sys
 import uuid
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TextIO
 
 from jointie.mln.errors import InputError, Place
 
 MAX_LINE_LENGTH = 64_000_000  # characters; a whole corpus is often one line of JSON
-# An escaped backslash, a whole surrogate pair, or, in the group, half of one.
-_ESCAPE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
+_INPUTS = ContextVar[set[Path] | None]("inputs", default=None)
 
 
 def read_lines(path: str | Path) -> Iterator[tuple[Place, str]]:
@@ -44,7 +44,7 @@ def parse_json(text: str, place: Place) -> Any:
         return members
 
     try:
-        return json.loads(_whole_characters(text, place), object_pairs_hook=without_repeats)
+        return json.loads(text, object_pairs_hook=without_repeats)
     except json.JSONDecodeError as error:
         line = (place.line or 1) + error.lineno - 1
         at = Place(place.file, line, error.colno, text.split("\n")[error.lineno - 1])
@@ -59,20 +59,12 @@ def read_json(path: str | Path) -> Any:
     return parse_json(read_text(path), Place(str(path)))
 
 
-def _whole_characters(text: str, place: Place) -> str:
-    """Text that was cut within an emoji has half a surrogate pair, which nothing can write out."""
-    if "\\ud" not in text and "\\uD" not in text:
-        return text
-    whole = _ESCAPE.sub(lambda found: "\\ufffd" if found[1] else found[0], text)
-    if whole != text:
-        print(f"warning: {place}: half of a character is read as U+FFFD", file=sys.stderr)
-    return whole
-
-
 def _pieces(name: str, size: int) -> Iterator[str]:
     """The text in pieces of so many characters and the rest of their line."""
     if "\0" in name:  # from a file that names others
         raise InputError("a file's name cannot hold a null character", Place(repr(name)))
+    if (inputs := _INPUTS.get()) is not None:
+        inputs.add(Path(os.path.realpath("/dev/stdin" if name == "-" else name)))
     opener: Any = gzip.open if name.endswith(".gz") else open
     source = os.dup(sys.stdin.fileno()) if name == "-" else name
     line = 1
@@ -97,6 +89,27 @@ def _pieces(name: str, size: int) -> Iterator[str]:
 
 
 @contextmanager
+def protecting_inputs() -> Iterator[None]:
+    """No file that is read inside the block can be replaced in it. Every command runs in one."""
+    token = _INPUTS.set(set())
+    try:
+        yield
+    finally:
+        _INPUTS.reset(token)
+
+
+def check_output(path: Path) -> None:
+    """Refuse to replace a file that the command has read, or one that is write-protected."""
+    if not path.exists():
+        return
+    if any(read.exists() and read.samefile(path) for read in _INPUTS.get() or ()):
+        message = "this is an input, and would be lost; choose another name for the output"
+        raise InputError(message, Place(str(path)))
+    if not os.access(path, os.W_OK):
+        raise InputError("it is write-protected, so it is left alone", Place(str(path)))
+
+
+@contextmanager
 def naming(path: str | Path) -> Iterator[None]:
     """A write that runs out of room says in which file, which the system does not."""
     try:
@@ -111,11 +124,18 @@ def naming(path: str | Path) -> Iterator[None]:
 def replacing(path: str | Path) -> Iterator[Path]:
     """A scratch path that takes the place of ``path`` only if the block succeeds."""
     target = Path(path).resolve()
+    if target.is_dir():
+        raise InputError("expected the name of a file, and this is a folder", Place(str(path)))
+    check_output(Path(path))
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = target.with_name(f".partial-{uuid.uuid4().hex[:8]}-{target.name}")
     try:
+        with suppress(FileNotFoundError):  # before any content, which may be private
+            scratch.touch(target.stat().st_mode & 0o777)
+            shutil.copymode(target, scratch)
         with naming(path):
             yield scratch
+        check_output(Path(path))  # a stream of inputs is opened after its output
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
@@ -127,23 +147,23 @@ def writing(path: str | Path | None, unfinished: Path | None = None) -> Iterator
 
     If bad input stops the work, what was written so far is kept under the name ``unfinished``.
     """
+    # JSON can hold half of a character, which UTF-8 cannot. It goes out as the escape it came as.
+    text: dict[str, Any] = {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
     if path is None or str(path) == "-":
         yield sys.stdout
     elif Path(path).parent in (Path("/dev"), Path("/dev/fd")) or Path(path).is_fifo():
         # A stream cannot be replaced.
-        with naming(path), Path(path).open("a", encoding="utf-8") as file:
+        with naming(path), Path(path).open("a", **text) as file:
             yield file
     else:
         opener: Any = gzip.open if str(path).endswith(".gz") else open
-        with (
-            replacing(path) as scratch,
-            opener(scratch, "wt", encoding="utf-8", newline="") as file,
-        ):
+        with replacing(path) as scratch, opener(scratch, "wt", **text) as file:
             try:
                 yield file
             except InputError as error:
                 if unfinished is not None and file.tell():
                     file.close()
+                    check_output(unfinished)
                     scratch.replace(unfinished)
                     error.add_note(f"What came before it is in {unfinished}.")
                 raise

@@ -5,11 +5,14 @@ from __future__ import annotations
 import gc
 import importlib
 import io
+import signal
 import sys
+from types import FrameType
 
 import typer
 
 from jointie.mln.errors import InputError, spelling_settings
+from jointie.mln.files import protecting_inputs
 
 COMMANDS = (
     "run", "report", "decode", "learn", "explain", "mln", "export", "train", "predict", "score",
@@ -44,15 +47,26 @@ def main(arguments: list[str] | None = None) -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     gc.set_threshold(200_000)  # readers make millions of small lists, none of them in a cycle
     named = tuple(name for name in arguments[:1] if name in COMMANDS)
+    on_terminate = signal.signal(signal.SIGTERM, _unwind)
     try:
-        with spelling_settings(lambda name: "--" + name.replace("_", "-")):
+        with spelling_settings(lambda name: "--" + name.replace("_", "-")), protecting_inputs():
             application(named or COMMANDS)(arguments, prog_name="jointie")
     except InputError as error:
         sys.exit(_fail(error, 2))
     except MemoryError:
         sys.exit(_fail(MemoryError(OUT_OF_MEMORY), 1))
+    except UnicodeEncodeError as error:  # from a library that takes only whole characters
+        near = error.object[max(0, error.start - 30) : error.end + 30]
+        sys.exit(_fail(InputError(f"the text has half of a character, in {near!r}"), 2))
     except OSError as error:
         sys.exit(_fail(error, 1))
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)
+
+
+def _unwind(number: int, frame: FrameType | None) -> None:
+    """Ending by an exception removes the scratch files of unfinished writes."""
+    sys.exit(128 + number)
 
 
 def _fail(error: Exception, code: int) -> int:

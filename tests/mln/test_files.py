@@ -1,6 +1,9 @@
 import gzip
+import json
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import pytest
 
@@ -53,13 +56,46 @@ def test_an_impossible_name_is_refused():
         files.read_text("a\0b")
 
 
-def test_half_a_character_is_replaced_with_a_warning(tmp_path, capsys):
-    (tmp_path / "whole").write_text(r'["\ud83d\uDE00", "\\ud83d"]')
-    assert files.read_json(tmp_path / "whole") == ["😀", r"\ud83d"]
-    assert not capsys.readouterr().err
-    (tmp_path / "cut").write_text(r'["a\uD83D", "\ude00\ud83d\ud83d\ude00"]')
-    assert files.read_json(tmp_path / "cut") == ["a\ufffd", "\ufffd\ufffd😀"]
-    assert f"{tmp_path / 'cut'}: half of a character" in capsys.readouterr().err
+def test_half_a_character_is_written_as_it_was_read(tmp_path):
+    (tmp_path / "cut").write_text(r'["a\ud83d", "\ud83d\ude00"]')
+    with files.writing(tmp_path / "again") as file:
+        json.dump(files.read_json(tmp_path / "cut"), file, ensure_ascii=False)
+    assert files.read_json(tmp_path / "again") == ["a\ud83d", "😀"]
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o755])
+def test_a_replaced_file_keeps_its_permissions_and_never_has_others(tmp_path, mode):
+    (tmp_path / "out").write_text("old")
+    (tmp_path / "out").chmod(mode)
+    with files.writing(tmp_path / "out") as file:
+        file.write("new")
+        assert {path.stat().st_mode & 0o777 for path in tmp_path.iterdir()} == {mode}
+    assert (tmp_path / "out").stat().st_mode & 0o777 == mode
+
+
+@pytest.mark.parametrize("name", ["rules.mln", "in.jsonl", "link", "hard-link", "a/../in.jsonl"])
+def test_an_output_never_names_an_input(cli, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    inputs = {"rules.mln": "A(x)", "in.jsonl": '{"id": 1, "scores": {"A": [["x", 1]]}}'}
+    for path, text in inputs.items():
+        Path(path).write_text(text)
+    Path("a").mkdir()
+    Path("link").symlink_to("in.jsonl")
+    Path("hard-link").hardlink_to("in.jsonl")
+    done = cli("decode", *inputs, "--out", name)
+    assert (done.code, "this is an input" in done.err) == (2, True)
+    assert {path: Path(path).read_text() for path in inputs} == inputs
+
+
+def test_a_terminated_command_leaves_no_scratch_file(tmp_path):
+    (tmp_path / "rules.mln").write_text("A(x)")
+    command = [sys.executable, "-m", "jointie", "decode", "rules.mln", "-", "--out", "out"]
+    with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE) as process:
+        while process.poll() is None and not any(tmp_path.glob(".partial-*")):
+            time.sleep(0.02)
+        process.terminate()
+        assert process.wait() == 143
+    assert [path.name for path in tmp_path.iterdir()] == ["rules.mln"]
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
