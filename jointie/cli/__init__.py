@@ -13,6 +13,7 @@ import typer
 
 from jointie.mln.errors import InputError, spelling_settings
 from jointie.mln.files import protecting_inputs
+from jointie.mln.notes import printing_warnings
 
 COMMANDS = (
     "run", "report", "decode", "learn", "explain", "mln", "export", "train", "predict", "score",
@@ -49,7 +50,7 @@ def main(arguments: list[str] | None = None) -> None:
     named = tuple(name for name in arguments[:1] if name in COMMANDS)
     on_terminate = signal.signal(signal.SIGTERM, _unwind)
     try:
-        with spelling_settings(lambda name: "--" + name.replace("_", "-")), protecting_inputs():
+        with spelling_settings(_as_flag), protecting_inputs(), printing_warnings():
             application(named or COMMANDS)(arguments, prog_name="jointie")
     except InputError as error:
         sys.exit(_fail(error, 2))
@@ -62,6 +63,10 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(_fail(error, 1))
     finally:
         signal.signal(signal.SIGTERM, on_terminate)
+
+
+def _as_flag(setting: str) -> str:
+    return "--" + setting.replace("_", "-")
 
 
 def _unwind(number: int, frame: FrameType | None) -> None:
