@@ -8,6 +8,7 @@ import numpy as np
 
 from jointie.solvers.components import split
 from jointie.solvers.enumeration import MOST_SIZE, only_best
+from jointie.solvers.events import potentials
 from jointie.solvers.generation import generate
 from jointie.solvers.kernels import can_wait
 from jointie.solvers.precision import sharpen
@@ -16,7 +17,7 @@ from jointie.solvers.search import Search
 from jointie.solvers.search.branching import search_afresh
 from jointie.solvers.search.passes import at_once, deepen
 from jointie.solvers.search.patches import polish
-from jointie.solvers.solver import DEFAULTS, TOO_WIDE, Clock, started, unsettled
+from jointie.solvers.solver import DEFAULTS, TOO_WIDE, Answers, Clock, started, unsettled
 from jointie.solvers.walksat import WalkSat
 
 EFFORT = 10_000  # about what HiGHS would spend on an easy component of the same size
@@ -29,12 +30,27 @@ class Auto(Search):
     """The default: `search`, with circuits for narrow components and HiGHS for hard ones."""
 
     name = "auto"
+    chooses_methods = True
 
     def solve(self, problem: Problem, options: Options = DEFAULTS) -> Solution:
         is_tiny = len(problem.scores) <= MOST_SIZE
         if is_tiny and can_wait(search_afresh) and (tiny := only_best(problem)):
             return tiny
         return at_once(problem) or self._solve(problem, None, options)
+
+    def rank(self, problem: Problem, k: int, options: Options) -> dict[int, Answers]:
+        from jointie.solvers.circuits import LIGHT, compile_circuit
+
+        circuit = compile_circuit(problem, effort=LIGHT, time_limit=options.time_limit)
+        ranked, parts = circuit.ranked(potentials(problem)), split(problem.constraints)
+
+        def answers(component: int) -> Answers:
+            for loss, events in ranked.worlds(component, k):
+                values = np.zeros(len(parts.variables_of(component)), bool)
+                values[parts.local[events[events < len(problem.scores)]]] = True
+                yield loss, values
+
+        return {c: answers(c) for c in np.flatnonzero(circuit.covered).tolist()}
 
     def _finish(
         self, problem: Problem, solution: Solution, clock: Clock, options: Options

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -20,6 +20,9 @@ DEFAULTS = Options()
 TOO_WIDE = "the weights differ too much in size for a proof in floating point"
 STARTING_EFFORT = 2  # of local search, per unit of size
 
+Answers = Iterator[tuple[float, Bools]]
+"""A component's answers, best first: how much less than the best each scores, and its values."""
+
 
 class SolverUnavailable(RuntimeError):
     """The solver cannot run here. The message says what to install or set."""
@@ -33,6 +36,11 @@ class Solver(ABC):
     """Made without arguments; the constructor raises `SolverUnavailable` if it cannot run."""
 
     name: ClassVar[str]
+    # Whether jointie may answer in its place by any method that fits, such as a circuit or a
+    # spanning tree algorithm. A solver that the user named does the work itself.
+    chooses_methods: ClassVar[bool] = False
+    # Whether it has `solve_network(network, options)`, which takes the rules and not their rows.
+    grounds_rules: ClassVar[bool] = False
 
     @abstractmethod
     def solve(self, problem: Problem, options: Options = DEFAULTS) -> Solution:
@@ -47,6 +55,13 @@ class Solver(ABC):
         found, parts = self.solve(problem, options), split(problem.constraints)
         outcomes = [(c, outcome_of(found, c, parts.variables_of(c))) for c in components]
         return updated(problem, solution, outcomes)
+
+    def rank(self, problem: Problem, k: int, options: Options) -> dict[int, Answers]:
+        """The k best answers of each component that it can list directly, by default none.
+
+        The other components are ranked by solving again.
+        """
+        return {}
 
 
 @dataclass(frozen=True)
@@ -112,6 +127,10 @@ class Clock:
     @property
     def expired(self) -> bool:
         return self.left == 0
+
+    def remaining(self, options: Options) -> Options:
+        """The options, limited to the time that is left."""
+        return self.share(options)
 
     def share(self, options: Options, share: float = 1.0) -> Options:
         """The options, limited to a share of the time that is left."""

@@ -1,20 +1,30 @@
-"""Long native calls that Ctrl-C can end.
+"""Long calls: ending them at Ctrl-C or a deadline, and telling the user of one that has none.
 
 Python handles a signal only between bytecodes of the main thread, so that thread must not be the
-one inside the call.
+one inside a native call.
 """
 
 from __future__ import annotations
 
+import logging
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from threading import TIMEOUT_MAX, Timer
+from threading import TIMEOUT_MAX, Lock, Thread, Timer
 from typing import TypeVar
 
 from jointie.solvers.arrays import Bools
+from jointie.solvers.kernels import running_time
 
 Result = TypeVar("Result")
+
+LONG = 10  # seconds, after which a search without a time limit says that it may not end
+ADVICE = (
+    "Still searching after %d s: no quick method applies to %s, and a proof may take very long."
+    " Set time_limit (--time-limit) to get the best answer so far, with a bound. Leaving out"
+    " unlikely candidates, or rules that tie many atoms together, makes the search shorter."
+)
 
 
 def watched(
@@ -47,3 +57,51 @@ def alarm(seconds: float | None, stop: Bools) -> Iterator[None]:
         yield
     finally:
         timer.cancel()
+
+
+class _Watchdog:
+    """One thread for all searches, since starting a timer for each would outlast a short one."""
+
+    def __init__(self) -> None:
+        self.searches: dict[object, tuple[float, str]] = {}  # when each began, and its subject
+        self.has_spoken = False
+        self._lock = Lock()
+        self._thread: Thread | None = None
+
+    def add(self, key: object, subject: str) -> None:
+        with self._lock:
+            self.searches[key] = running_time(), subject
+            if self._thread is None or not self._thread.is_alive():  # none survives a fork
+                self._thread = Thread(target=self._watch, daemon=True)
+                self._thread.start()
+
+    def _watch(self) -> None:
+        while not self.has_spoken:
+            time.sleep(LONG / 10)
+            with self._lock:
+                searches = list(self.searches.values())
+                if not searches:
+                    self._thread = None
+                    return
+            began, subject = min(searches)
+            if running_time() - began >= LONG:
+                self.has_spoken = True
+                logging.getLogger("jointie").warning(ADVICE, LONG, subject)
+
+
+_WATCHDOG = _Watchdog()
+
+
+@contextmanager
+def advising(time_limit: float | None, subject: str) -> Iterator[None]:
+    """Around a search. If it has no time limit and runs long, the user is told, once a process.
+
+    ``subject`` completes "no quick method applies to". Of nested searches, the outermost is named.
+    """
+    key = object()
+    if time_limit is None and not _WATCHDOG.has_spoken:
+        _WATCHDOG.add(key, subject)
+    try:
+        yield
+    finally:
+        _WATCHDOG.searches.pop(key, None)
