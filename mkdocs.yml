@@ -48,6 +48,10 @@ nav:
       - docs/layer.md
   - Tasks and experiments:
       - docs/experiments.md
+      - docs/manifests.md
+      - docs/reports.md
+      - docs/statistics.md
+      - docs/running.md
       - docs/spans.md
       - docs/opinion.md
       - docs/emotion-cause.md

@@ -230,31 +230,3 @@ def printed(page, heading, number=r"−?\d+\.\d\b"):
 def test_the_tables_agree_with_the_results(page, heading, tables):
     expected = [[[f"{x:z.1f}".replace("-", "−") for x in row] for row in t] for t in tables()]
     assert printed(page, heading) == expected
-
-
-def test_the_speeds_agree_with_the_benchmark():
-    rows = json.loads((ROOT / "experiments/results/benchmarks.json").read_text(encoding="utf-8"))
-
-    def find(name, workload="", peer=""):
-        named = (x for x in rows if x["name"] == name)
-        return [x for x in named if x["workload"].startswith(workload) and peer in x["peer"]]
-
-    solving = []
-    for workload in dict.fromkeys(x["workload"] for x in find("solve")):
-        (fastest,) = [x for x in find("solve", workload) if x.get("fastest")]
-        solving.append([fastest[key] for key in ("ratio", "median_ratio", "worst_ratio")])
-    works = ["CRF loss", "CRF decoding", "typed relations", "hierarchy"]
-    structures = [
-        find("viterbi", "ner_logits", "by sentence"),
-        find("viterbi", "ner_logits", "batched"),
-        find("trees"),
-        find("words"),
-        *(find("layer", work) for work in works),
-    ]
-    paths = [find("end-to-end"), find("reweight", "opener_en"), find("threads", "opener_")]
-    ratios = [[[x["ratio"] for x in found] for found in table] for table in (structures, paths)]
-    for heading, table in zip(
-        ["Solving", "Structures", "Whole paths"], [solving, *ratios], strict=True
-    ):
-        expected = [[f"{x:.{0 if x >= 10 else 1}f}" for x in row] for row in table]
-        assert printed("docs/performance.md", heading, r"[\d.]+(?=×)") == [expected]

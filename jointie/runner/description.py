@@ -38,7 +38,7 @@ def describe(results: Results) -> dict[str, Any]:
         "tables": {title: view.model_dump() for title, view in experiment.tables.items()},
         "quoted": [quoted.model_dump() for quoted in experiment.quoted],
         "sweeps": [
-            {"name": name, "variants": dict(zip(it.points(name), it.values, strict=True))}
+            {"name": name, "variants": dict(zip(experiment.points(name), it.values, strict=True))}
             for name, it in experiment.variants.items()
             if it.values
         ],

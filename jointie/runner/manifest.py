@@ -73,18 +73,6 @@ class Variant(Strict):
             raise ValueError("'over' is settings.NAME, system_settings.NAME or split.NAME")
         return self
 
-    def points(self, name: str) -> dict[str, Variant]:
-        """The plain variants that this one stands for, by name."""
-        if self.over is None or self.values is None:
-            return {name: self}
-        table, setting = self.over.split(".", 1)
-        return {
-            f"{setting}={value}": self.model_copy(
-                update={table: {**getattr(self, table), setting: value}}
-            )
-            for value in self.values
-        }
-
 
 class Quoted(Strict):
     name: str
@@ -133,6 +121,21 @@ class Experiment(Strict):
     compare: list[Annotated[list[str], Field(min_length=2, max_length=2)]] = []
     tables: dict[str, View] = {}
     quoted: list[Quoted] = []
+
+    def points(self, name: str) -> dict[str, Variant]:
+        """The plain variants that a variant stands for, by the names that tables give them."""
+        variant = self.variants[name]
+        if variant.over is None or variant.values is None:
+            return {name: variant}
+        table, setting = variant.over.split(".", 1)
+        shared = [it.over for it in self.variants.values()].count(variant.over) > 1
+        prefix = f"{name}, " if shared else ""
+        return {
+            f"{prefix}{setting}={value}": variant.model_copy(
+                update={table: {**getattr(variant, table), setting: value}}
+            )
+            for value in variant.values
+        }
 
 
 class Manifest(Strict):

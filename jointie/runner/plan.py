@@ -89,9 +89,9 @@ class Plan:
         self.contenders: list[Contender] = []
         for scorer in self.scorers:
             self.contenders += self._contenders(Variant(scorer=scorer), None)
-        for title, variant in experiment.variants.items():
+        for title in experiment.variants:
             with blaming(f"variants.{title}"):
-                for point, plain in variant.points(title).items():
+                for point, plain in experiment.points(title).items():
                     self.contenders += self._contenders(plain, point)
         tests = [fold.test.documents for folds in self._folds.values() for fold in folds]
         checks.check_metrics(experiment, task, tests)
