@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from jointie.task import Baseline, Counts, Highlight, Markup, Scorer, Split, System, Task
     from jointie.tasks import get_task
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Names load on first use, so that the command line starts without NumPy and Numba.
 _HOMES = {
