@@ -11,6 +11,7 @@ from itertools import product
 
 from jointie.evaluation.files import Documents, Source, aligned, documents_of
 from jointie.evaluation.tally import Tally
+from jointie.extraction.passage import Passage
 from jointie.mln.engine import Engine
 from jointie.mln.errors import InputError
 from jointie.mln.instance import Instance
@@ -19,7 +20,6 @@ from jointie.mln.language.syntax import Program
 from jointie.rules import Rules
 from jointie.task import Scores
 from jointie.tasks.spans import TASK, atoms
-from jointie.tasks.spans.passage import Passage
 from jointie.tasks.spans.schema import rules_text
 
 NUDGE = 1e-3  # of a vote: where rivals have equal votes, the earlier source wins

@@ -8,14 +8,19 @@ A prediction is a document like any other, with predicted labels in place of gol
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, Self, TextIO, TypeVar
 
 from pydantic import BaseModel
 
+from jointie.mln.errors import InputError, Place, unknown
+from jointie.mln.files import writing
 from jointie.mln.instance import Atoms, Instance
+from jointie.mln.language.syntax import Program
 from jointie.mln.printable import Mark, highlighted
 
 
@@ -61,6 +66,7 @@ class Split(Generic[D]):
     dev: Sequence[D]
     test: Sequence[D]
     fold: int | None = None  # from 1
+    few: bool = False  # the corpus is so small that `jointie train` should train on all of it
 
 
 class Scorer(ABC, Generic[D]):
@@ -75,6 +81,9 @@ class Scorer(ABC, Generic[D]):
 
     @abstractmethod
     def score(self, documents: Sequence[D]) -> list[Scores]: ...
+
+    def guide(self, program: Program) -> None:
+        """Hear the rules before scoring, so that they can bring in candidates."""
 
     @abstractmethod
     def save(self, folder: Path) -> None:
@@ -140,6 +149,7 @@ class Markup:
     text: str
     highlights: Sequence[Highlight]
     links: Sequence[tuple[str, int, int]]
+    link_confidences: Sequence[float | None] = ()  # one for each link, or none at all
 
     def _repr_html_(self) -> str:
         marks = []
@@ -147,7 +157,10 @@ class Markup:
             confidence = "" if it.confidence is None else f"{it.confidence:.2f}"
             marks.append(Mark(it.start, it.end, it.label, f"{it.note or ''} {confidence}".strip()))
         words = [self.text[it.start : it.end] for it in self.highlights]
-        links = [(label, words[a], words[b]) for label, a, b in self.links]
+        links = [
+            (label if confidence is None else f"{label} {confidence:.2f}", words[a], words[b])
+            for (label, a, b), confidence in zip_longest(self.links, self.link_confidences)
+        ]
         return highlighted(self.text, marks, links)
 
 
@@ -168,6 +181,8 @@ class Task(ABC, Generic[D]):
     default_system: str | None = None  # what `jointie train` fits, if not the reference
     sample: Path | None = None  # a small corpus that ships with the task
     sample_note: str = "sample"  # how it was made, for titles: "synthetic", "model-labelled"
+    formats: Sequence[str] = ()  # the names that `save` and --format take
+    options: Mapping[str, Any] = {}  # those that `with_options` takes, such as "ignore", as set
 
     @abstractmethod
     def splits(self, corpus: Path, options: Settings) -> list[Split[D]]:
@@ -175,7 +190,7 @@ class Task(ABC, Generic[D]):
 
     @abstractmethod
     def read(self, path: Path) -> list[D]:
-        """The documents of one file of gold labels or predictions."""
+        """The documents of one file, with their gold labels."""
 
     @abstractmethod
     def write(self, documents: Sequence[D], file: TextIO, like: Path | None = None) -> None:
@@ -199,6 +214,58 @@ class Task(ABC, Generic[D]):
 
     @abstractmethod
     def markup(self, document: D) -> Markup: ...
+
+    def read_predictions(self, path: Path) -> list[D]:
+        """For formats that keep predictions beside the gold: only the predictions."""
+        return self.read(path)
+
+    def parse(self, records: Sequence[Any], name: str, predicted: bool = False) -> list[D]:
+        """Documents from JSON records in memory. ``name`` stands for their file in messages."""
+        raise InputError(f"expected a path, or documents of the task {self.name}", Place(name))
+
+    def save(
+        self,
+        documents: Sequence[D],
+        path: str | Path | None,
+        format: str | None = None,
+        like: Path | None = None,
+    ) -> None:
+        """Write in one of the task's `formats`, or else in that of the file ``like``. Without a
+        path, write to standard output."""
+        self.check_format(format)
+        with writing(path) as file:
+            self.write(documents, file, like)
+
+    def check_format(self, format: str | None) -> None:
+        """Refuse a format that `save` cannot write."""
+        if format is not None and not self.formats:
+            raise InputError(f"the task {self.name} has no formats to choose from")
+        if format is not None and format not in self.formats:
+            raise unknown("format", format, self.formats)
+
+    def with_options(self, **given: Any) -> Task[D]:
+        """The task with other values in `options`. An empty value leaves its option as it is."""
+        given = {name: value for name, value in given.items() if value}
+        if not given:
+            return self
+        if lacking := [name for name in given if name not in self.options]:
+            raise InputError(f"the task {self.name} has no option '{lacking[0]}'")
+        task = copy(self)
+        task.options = {**self.options, **given}
+        return task
+
+    def labels(self, document: D) -> Collection[str]:
+        """The labels that occur in the document, against which those in options are checked."""
+        markup = self.markup(document)
+        return {it.label for it in markup.highlights} | {label for label, *_ in markup.links}
+
+    def is_gold(self, document: D) -> bool:
+        """Whether someone has annotated the document. If not, nothing is scored against it."""
+        return True
+
+    def text_of(self, document: D) -> str | None:
+        """What the gold and a prediction must share. It matches them where their ids differ."""
+        return None
 
     def words_of(self, document: D, constant: str) -> str | None:
         """The words that a constant of the rules stands for, if any. Reports show them for it."""

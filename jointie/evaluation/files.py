@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from jointie.evaluation.bootstrap import paired
 from jointie.evaluation.tally import Tally
+from jointie.extraction.passage import Passage
 from jointie.mln.constants import text_of
 from jointie.mln.errors import InputError, Place
 from jointie.mln.instance import Answer, Instance
@@ -20,7 +21,6 @@ from jointie.tasks import get_task
 from jointie.tasks.instances import Instances
 from jointie.tasks.spans import SpansTask
 from jointie.tasks.spans.omissions import Omissions
-from jointie.tasks.spans.passage import Passage
 from jointie.validation import check_names
 
 Source = str | os.PathLike[str] | Iterable[Any]

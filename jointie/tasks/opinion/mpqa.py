@@ -14,6 +14,7 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
+from jointie.extraction.text import between_spaces, tokenise, touched
 from jointie.mln.errors import InputError
 from jointie.mln.files import read_lines, read_text
 from jointie.tasks.opinion.sentences import (
@@ -24,7 +25,6 @@ from jointie.tasks.opinion.sentences import (
     Sentence,
     Span,
 )
-from jointie.tasks.text import between_spaces, tokenise, touched
 
 DOCUMENTS = "doclist.attitudeSubset"
 LEFT_OUT = "doclist.ula-luSubset"

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
+from jointie.extraction.text import between_spaces
 from jointie.mln.errors import InputError, Place, unknown
 from jointie.mln.files import read_json
 from jointie.tasks.opinion.sentences import (
@@ -22,7 +23,6 @@ from jointie.tasks.opinion.sentences import (
     Sentence,
     Span,
 )
-from jointie.tasks.text import between_spaces
 
 MAX_TOKENS = 2_000  # in a sentence
 MIN_GROUPS = 10  # ids that give fewer articles than this do not name articles

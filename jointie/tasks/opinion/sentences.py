@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from jointie.tasks.text import Range, split_sentences, tokenise, touched
+from jointie.extraction.text import Range, split_sentences, tokenise, touched
 
 Span = tuple[Range, ...]  # the character ranges of its pieces, in order; () if there is none
 
@@ -67,14 +67,10 @@ class Sentence:
         return self.tokens[first][0], self.tokens[last - 1][1]
 
 
-def _parted(stopped: bool, gap: str, word: str) -> bool:
-    return bool(stopped and gap) or gap.count("\n") > 1
-
-
 def segment(text: str) -> list[tuple[int, Sentence]]:
     """Sentences with their offsets. A blank line, or a space after final punctuation, ends one."""
     sentences = []
-    for number, run in enumerate(split_sentences(text, tokenise(text), _parted), 1):
+    for number, run in enumerate(split_sentences(text, tokenise(text), cased=False), 1):
         offset = run[0][0]
         tokens = tuple((start - offset, end - offset) for start, end in run)
         sentences.append((offset, Sentence(str(number), "text", text[offset : run[-1][1]], tokens)))

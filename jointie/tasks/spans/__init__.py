@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
+from jointie.extraction.passage import Passage, paragraphs
 from jointie.mln.instance import Atoms
 from jointie.task import Counts, Highlight, Markup, Probability, Scores, Task
 from jointie.tasks.spans import atoms, corpora, formats, metrics
-from jointie.tasks.spans.passage import Passage, paragraphs
 from jointie.tasks.spans.scorers import CrfScorer, EncoderScorer
 from jointie.tasks.spans.systems import DESCRIPTIONS, SYSTEMS
 
@@ -55,7 +55,7 @@ class SpansTask(Task[Passage]):
     def markup(self, document: Passage) -> Markup:
         index = {entity: number for number, entity in enumerate(document.entities)}
         links = [(label, index[head], index[tail]) for head, tail, label in document.links]
-        return Markup(document.text, [Highlight(*entity) for entity in index], links)
+        return Markup(document.text, [Highlight(*entity[:3]) for entity in index], links)
 
     def words_of(self, document: Passage, constant: str) -> str | None:
         named = atoms.NAME.fullmatch(constant)

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from pydantic import Field
 
+from jointie.extraction.passage import Passage
 from jointie.mln.errors import InputError, Place
 from jointie.task import Settings, Split
 from jointie.tasks.folds import held_out
 from jointie.tasks.spans import formats
 from jointie.tasks.spans.omissions import Omissions
-from jointie.tasks.spans.passage import Passage
 from jointie.validation import Strict, check_names, validated
 
 SHARES = 7  # a part that the corpus lacks is one of so many shares of its training documents

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any
 
+from jointie.extraction.passage import Passage
 from jointie.task import Counts
-from jointie.tasks.spans.passage import Passage
 
 FAMILIES = ("entity", "relation.boundaries", "relation.strict")
 
@@ -17,7 +17,7 @@ def count(
     gold: Passage, predicted: Passage, ignore: Collection[str] = (), symmetric: Collection[str] = ()
 ) -> dict[str, Counts]:
     """Each family as a whole, and by label as in ``entity[Person]``."""
-    symmetric = {*symmetric, *gold.symmetric}
+    ignore, symmetric = {*ignore, *gold.unannotated}, {*symmetric, *gold.symmetric}
     sides = (_items(passage, ignore, symmetric) for passage in (gold, predicted))
     counts = {}
     for family, wanted, found in zip(FAMILIES, *sides, strict=True):
@@ -38,7 +38,7 @@ def _items(
         if label not in ignore
     }
     boundaries: Items = {(head[:2], tail[:2], label) for head, tail, label in strict}
-    return {it for it in passage.entities if it.label not in ignore}, boundaries, strict
+    return {it[:3] for it in passage.entities if it.label not in ignore}, boundaries, strict
 
 
 def _matches(wanted: Items, found: Items) -> Counts:

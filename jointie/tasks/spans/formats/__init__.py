@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 from unicodedata import normalize
 
+from jointie.extraction.passage import Link, Passage
 from jointie.mln.errors import InputError, Place
 from jointie.mln.files import read_lines, writing
 from jointie.tasks.spans.formats import aste, brat, columns, label_studio, plain, records, tokenised
 from jointie.tasks.spans.omissions import Omissions
-from jointie.tasks.spans.passage import Link, Passage
 from jointie.validation import blaming, check_names
 
 Parts = dict[str | None, list[Passage]]

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
+from jointie.extraction.passage import Link, Passage
 from jointie.mln.errors import InputError
 from jointie.mln.files import read_lines
 from jointie.tasks.spans.formats.tokenised import entity_on
 from jointie.tasks.spans.omissions import Omissions
-from jointie.tasks.spans.passage import Link, Passage
 from jointie.validation import blaming
 
 SEPARATOR = "####"

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from itertools import permutations
 from pathlib import Path
 
+from jointie.extraction.passage import Entity, Link, Passage
 from jointie.mln.errors import InputError, Place
 from jointie.mln.files import read_lines, read_text, writing
 from jointie.tasks.spans.formats.offsets import Region, located
 from jointie.tasks.spans.omissions import Omissions
-from jointie.tasks.spans.passage import Entity, Link, Passage
 
 _RANGE = r"\d{1,18} \d{1,18}"
 _ENTITY = re.compile(rf"(T\S*)\s+(\S+) ({_RANGE})((?:;{_RANGE})*)(?:\s(.*))?")
@@ -99,7 +99,7 @@ def _lines(passage: Passage) -> list[str]:
     flat = passage.flat_text
     return [
         f"{key}\t{_name(label)} {start} {end}\t{flat[start:end]}\n"
-        for (start, end, label), key in keys.items()
+        for (start, end, label, *_), key in keys.items()
     ] + [
         f"R{number}\t{_name(label)} Arg1:{keys[head]} Arg2:{keys[tail]}\n"
         for number, (head, tail, label) in enumerate(passage.links, 1)

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TextIO
 
+from jointie.extraction.passage import Passage
 from jointie.mln.errors import InputError
 from jointie.mln.files import read_lines
 from jointie.tasks.spans.omissions import Omissions
-from jointie.tasks.spans.passage import Passage
 
 DOCSTART = "-DOCSTART-"
 _TAG = re.compile(r"O|[BIESLU](?:[-_].+)?")

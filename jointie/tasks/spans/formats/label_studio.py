@@ -8,11 +8,11 @@ from dataclasses import replace
 from itertools import product
 from typing import Any, Literal
 
+from jointie.extraction.passage import Entity, Link, Passage
 from jointie.mln.errors import InputError, Place
 from jointie.tasks.spans.formats.offsets import Region, located
 from jointie.tasks.spans.formats.records import Label, Name, Record
 from jointie.tasks.spans.omissions import Omissions
-from jointie.tasks.spans.passage import Entity, Link, Passage
 from jointie.validation import validated
 
 UNNAMED = "related"  # an arrow that was given no label
@@ -124,7 +124,7 @@ def to_task(passage: Passage) -> dict[str, Any]:
             **names,
             "value": {"start": a, "end": b, "text": passage.text[a:b], "labels": [label]},
         }
-        for (a, b, label), key in keys.items()
+        for (a, b, label, *_), key in keys.items()
     ]
     result += [
         {"type": "relation", "from_id": keys[head], "to_id": keys[tail]}

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, product
 from typing import NamedTuple
 
+from jointie.extraction.passage import Entity
 from jointie.mln.errors import InputError, Place
-from jointie.tasks.spans.passage import Entity
 
 
 class Region(NamedTuple):

@@ -10,11 +10,11 @@ from typing import Any
 
 from pydantic import Field
 
+from jointie.extraction.passage import Entity, Link, Passage
 from jointie.mln.errors import InputError, Place
 from jointie.tasks.spans.formats.offsets import Region, entity_at
 from jointie.tasks.spans.formats.records import Label, Name, Record
 from jointie.tasks.spans.omissions import Omissions
-from jointie.tasks.spans.passage import Entity, Link, Passage
 from jointie.validation import validated
 
 
@@ -91,7 +91,7 @@ def to_line(passage: Passage) -> dict[str, Any]:
         "text": passage.text,
         "spans": [
             {"start": start, "end": end, "text": passage.text[start:end], "label": label}
-            for start, end, label in passage.entities
+            for start, end, label, *_ in passage.entities
         ],
         "links": [
             {"label": label, "from": index[head], "to": index[tail]}

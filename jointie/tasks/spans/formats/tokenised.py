@@ -11,10 +11,10 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
+from jointie.extraction.passage import Entity, Link, Passage
 from jointie.mln.errors import InputError, Place
 from jointie.tasks.spans.formats.records import Label, Name, Record
 from jointie.tasks.spans.omissions import Omissions
-from jointie.tasks.spans.passage import Entity, Link, Passage
 from jointie.validation import validated
 
 

@@ -1,7 +1,7 @@
 import re
 
+from jointie.extraction.text import between_spaces
 from jointie.tasks.opinion.sentences import Opinion, Sentence
-from jointie.tasks.text import between_spaces
 
 
 def sentence(text, *opinions, name="s"):

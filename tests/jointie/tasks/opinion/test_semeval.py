@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from jointie.extraction.text import MAX_SEGMENT
 from jointie.mln.errors import InputError
 from jointie.tasks.opinion import TASK
 from jointie.tasks.opinion.sentences import Mention, Opinion
-from jointie.tasks.text import MAX_SEGMENT
 from tests.jointie.tasks.opinion.helpers import sentence, spelt
 
 

@@ -6,8 +6,8 @@ import random
 import pytest
 
 import jointie
+from jointie.extraction.passage import Link
 from jointie.tasks.spans import TASK
-from jointie.tasks.spans.passage import Link
 
 TEXT = "Ada Dell Oslo Bo"
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from jointie import InputError
+from jointie.extraction.passage import Passage, paragraphs
 from jointie.tasks.spans import TASK, formats
 from jointie.tasks.spans.formats.columns import _spans
-from jointie.tasks.spans.passage import Passage, paragraphs
 
 
 def region(key, start, end, text, label):
@@ -177,7 +177,11 @@ def test_a_language_models_slips_are_mended_or_counted(tmp_path, capsys):
     ]
     fenced = f"```json\n{json.dumps({'text': 'Also Al met Al', 'spans': spans})}\n```\n"
     (passage,) = read(tmp_path, "p.json", fenced)
-    assert passage.entities == ((0, 4, "CAFÉ"), (8, 11, "Café"), (12, 14, "Café"))
+    assert [it[:3] for it in passage.entities] == [
+        (0, 4, "CAFÉ"),
+        (8, 11, "Café"),
+        (12, 14, "Café"),
+    ]
     warnings = capsys.readouterr().err
     assert all(
         it in warnings for it in ("wrong offsets", "not in their text: 1", "'CAFÉ' and 'Café'")

@@ -1,0 +1,1 @@
+"""What the tasks with spans share: the document, its tokens and sentences, and the scorers."""
