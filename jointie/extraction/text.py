@@ -99,15 +99,10 @@ def split_sentences(text: str, tokens: Sequence[Range], cased: bool = True) -> l
     for number, (start, end) in enumerate(tokens):
         gap = text[tokens[number - 1][1] : start] if number else ""
         stopped = start in after_stop and not _is_abbreviation(words, number)
-        if (
-            not sentences
-            or len(sentences[-1]) == MAX_SEGMENT
-            or gap.count("\n") > 1
-            or (stopped and "\n" in gap)
-        ):
+        if not sentences or len(sentences[-1]) == MAX_SEGMENT or gap.count("\n") > 1:
             starts = True
         elif cased and text[start].islower():
-            starts = False
+            starts = stopped and "\n" in gap
         elif stopped:
             starts = bool(gap) or not text[start - 1 : start + 1].isascii()
         else:

@@ -32,6 +32,7 @@ class SpansTask(Task[Passage]):
     splits = staticmethod(corpora.splits)
     read = staticmethod(formats.read)
     segment = staticmethod(paragraphs)
+    formats = formats.FORMATS
 
     def __init__(self, ignore: Collection[str] = (), symmetric: Collection[str] = ()) -> None:
         self.ignore, self.symmetric = ignore, symmetric
@@ -39,9 +40,17 @@ class SpansTask(Task[Passage]):
     def write(self, documents: Sequence[Passage], file: TextIO, like: Path | None = None) -> None:
         formats.write(documents, file, formats.format_of(like) if like else "plain")
 
-    def save(self, documents: Sequence[Passage], path: str | Path, format: str = "plain") -> None:
-        """Write a file in any of the formats that `read` reads, or a folder for brat."""
-        formats.save(documents, Path(path), format)
+    def save(
+        self,
+        documents: Sequence[Passage],
+        path: str | Path | None,
+        format: str | None = None,
+        like: Path | None = None,
+    ) -> None:
+        """Write a file, or a folder for brat. The default format is ``plain``."""
+        self.check_format(format)
+        format = format or (formats.format_of(like) if like else "plain")
+        formats.save(documents, None if path is None else Path(path), format)
 
     def gold(self, document: Passage, scores: Scores) -> Atoms:
         return atoms.gold(document, scores)
