@@ -181,6 +181,7 @@ class Task(ABC, Generic[D]):
     default_system: str | None = None  # what `jointie train` fits, if not the reference
     sample: Path | None = None  # a small corpus that ships with the task
     sample_note: str = "sample"  # how it was made, for titles: "synthetic", "model-labelled"
+    training: Settings = {}  # the manifest keys that `jointie train` starts from
     formats: Sequence[str] = ()  # the names that `save` and --format take
     options: Mapping[str, Any] = {}  # those that `with_options` takes, such as "ignore", as set
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 from jointie.extraction.text import Range, split_sentences, tokenise, touched, whole_characters
 
@@ -157,6 +158,22 @@ class Passage:
         turned = [Link(b, a, label) for a, b, label in self.links if label in relations]
         links = tuple(sorted({*self.links, *turned}))
         return replace(self, links=links, symmetric=tuple(relations))
+
+
+P = TypeVar("P", bound=Passage)
+
+
+def group_repeats(passages: Sequence[P]) -> list[P]:
+    """Groups with the same text become one, so that no copy of a test text is trained on."""
+    texts = defaultdict(list)
+    for passage in passages:
+        texts[passage.group].append("".join(passage.text.split()))
+    first: dict[tuple[str, ...], str] = {}
+    groups = {group: first.setdefault(tuple(own), group) for group, own in texts.items()}
+    return [
+        it if groups[it.group] == it.group else replace(it, article=groups[it.group])
+        for it in passages
+    ]
 
 
 def paragraphs(text: str) -> list[tuple[int, Passage]]:

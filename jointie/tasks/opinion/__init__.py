@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
+from jointie.extraction.text import touched
 from jointie.mln.instance import Atoms
+from jointie.records import numbered
 from jointie.task import Counts, Highlight, Markup, Probability, Scores, Task
 from jointie.tasks.opinion import atoms, corpora, metrics, semeval, sentences
 from jointie.tasks.opinion.scorers import Crf, EncoderScorer
@@ -36,6 +38,9 @@ class OpinionTask(Task[Sentence]):
     def read(self, path: Path) -> list[Sentence]:
         return semeval.read(path, strict=False)
 
+    def parse(self, records: Sequence[Any], name: str, predicted: bool = False) -> list[Sentence]:
+        return semeval.parse(numbered(records, name), strict=False)
+
     def gold(self, document: Sentence, scores: Scores) -> Atoms:
         return atoms.gold(document, scores)
 
@@ -47,20 +52,13 @@ class OpinionTask(Task[Sentence]):
 
     def markup(self, document: Sentence) -> Markup:
         """Each piece of a span is a highlight, and a link joins the first pieces."""
-        chance = {(m.kind, m.span): m.confidence for m in document.mentions}
-        polarity = {("opinion", it.expression): it.polarity for it in document.opinions}
         highlights: list[Highlight] = []
         first = {}
-        for kind in KINDS:
-            for span in document.spans(kind):
-                first[kind, span] = len(highlights)
-                said = chance.get((kind, span)), polarity.get((kind, span))
-                highlights += [Highlight(*piece, kind, *said) for piece in span]
-        links = [
-            (relation, first["opinion", opinion], first[kind, argument])
-            for relation, kind in RELATIONS.items()
-            for opinion, argument in document.links(relation)
-        ]
+        for entity in document.entities:
+            first[entity] = len(highlights)
+            said = document.confidences.get(entity), entity.attribute or None
+            highlights += [Highlight(*piece, entity.label, *said) for piece in entity.pieces]
+        links = [(label, first[head], first[tail]) for head, tail, label in document.links]
         return Markup(document.text, highlights, links)
 
     def words_of(self, document: Sentence, constant: str) -> str | None:
@@ -74,7 +72,7 @@ class OpinionTask(Task[Sentence]):
         """A highlight keeps the scorer's own probability if the system has no rules."""
 
         def joint(highlight: Highlight) -> Highlight:
-            tokens = sentences.touched(document.tokens, (highlight.start, highlight.end))
+            tokens = touched(document.tokens, (highlight.start, highlight.end))
             chance = probability("Span", (atoms.name_of(*tokens), atoms.LABELS[highlight.label]))
             return highlight if chance is None else replace(highlight, confidence=chance)
 

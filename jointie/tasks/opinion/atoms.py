@@ -17,7 +17,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
@@ -90,7 +89,7 @@ def gold(sentence: Sentence, scores: Scores) -> Atoms:
     for relation in LINKS:
         wanted = {
             pair
-            for opinion, argument in sentence.links(relation.name)
+            for opinion, argument in sentence.pairs(relation.name)
             for pair in product(chosen["O", opinion], chosen[LABELS[relation.argument], argument])
         }
         links[relation.predicate] = [
@@ -109,7 +108,7 @@ def label(sentence: Sentence, scores: Scores, true: Atoms) -> Sentence:
     spans have the right labels."""
     labels = dict.fromkeys((name, label) for name, label in true.get("Span", ()) if label != NONE)
     if not labels:
-        return sentence.unlabelled()
+        return sentence.with_opinions((), origin="predicted")
     chance = {(name, label): p for name, label, _, p, _ in scores["spans"]}
     polarity = dict(scores["polarity"])
 
@@ -137,7 +136,7 @@ def label(sentence: Sentence, scores: Scores, true: Atoms) -> Sentence:
         )
         for source, target in product(sources or [()], targets or [()]):
             opinions.append(Opinion(span(pieces), source, target, polarity[surest]))
-    return replace(sentence, opinions=tuple(opinions), mentions=tuple(mentions))
+    return sentence.with_opinions(opinions, mentions, "predicted")
 
 
 def _expressions(opinions: list[str], scores: Scores) -> list[list[str]]:
@@ -167,4 +166,4 @@ def candidates(sentence: Sentence, scores: Scores, n_best: int | None) -> Senten
         if (o, "O") in spans and (a, "T") in spans
     ]
     mentions = [Mention(KIND_OF[label], span) for (_, label), span in spans.items()]
-    return replace(sentence, opinions=tuple(opinions), mentions=tuple(mentions))
+    return sentence.with_opinions(opinions, mentions, "predicted")

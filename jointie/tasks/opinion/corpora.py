@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
-import sys
 from pathlib import Path
 from typing import Any
 
+from jointie.extraction.passage import group_repeats
 from jointie.mln.errors import InputError, Place, unknown
+from jointie.mln.notes import warn
 from jointie.task import Settings, Split
 from jointie.tasks.folds import held_out
 from jointie.tasks.opinion import mpqa, semeval
@@ -36,14 +37,14 @@ def splits(corpus: Path, options: Settings) -> list[Split[Sentence]]:
 
     if mpqa.is_release(corpus):
         sentences, account = mpqa.read(corpus, strict=options.get("filter") == "D")
-        print(account, file=sys.stderr)
+        warn("MPQA", None, account)
     elif "filter" in options:
         raise InputError("the split option 'filter' is for MPQA only", Place(str(corpus)))
     elif corpus.is_dir():
         train, dev, test = (kept(semeval.read(corpus / f"{part}.json")) for part in PARTS)
         return [Split(train, dev, test)]
     else:
-        sentences = semeval.read(corpus)
+        sentences = group_repeats(semeval.read(corpus))
 
     articles = len({sentence.group for sentence in sentences})
     if articles < FOLDS + 2:

@@ -75,7 +75,7 @@ def _items(sentence: Sentence) -> dict[str, set[Any]]:
         items[kind] = set(of_kind.values())
         tokens |= of_kind
     for name in RELATIONS:
-        items[name] = {(tokens[opinion], tokens[other]) for opinion, other in sentence.links(name)}
+        items[name] = {(tokens[opinion], tokens[other]) for opinion, other in sentence.pairs(name)}
     return items
 
 

@@ -61,7 +61,7 @@ def read(folder: Path, strict: bool = False) -> tuple[list[Sentence], str]:
     sentences = [s for name in names for s in _Document(folder, name, notes).sentences(strict)]
     kept = {"documents": len(names), "sentences": len(sentences)}
     kept |= {f"{kind}s": sum(len(s.spans(kind)) for s in sentences) for kind in KINDS}
-    kept |= {f"{name} links": sum(len(s.links(name)) for s in sentences) for name in RELATIONS}
+    kept |= {f"{name} links": sum(len(s.pairs(name)) for s in sentences) for name in RELATIONS}
     lines = ["MPQA: kept " + ", ".join(f"{count:,} {what}" for what, count in kept.items())]
     lines += [f"{count:8,} {what}" for what, count in sorted(notes.items()) if count]
     return sentences, "\n".join(lines)
@@ -136,8 +136,9 @@ class _Document:
                 else:
                     opinions[number] += self._opinions(expression, attitudes, number)
         for number, text in enumerate(self.texts):
-            found = _distinct(opinions[number])
-            yield Sentence(f"{self.name}-{number + 1}", self.name, text, self.spaced[number], found)
+            name = f"{self.name}-{number + 1}"
+            sentence = Sentence.of_tokens(name, self.name, text, self.spaced[number])
+            yield sentence.with_opinions(_distinct(opinions[number]))
 
     def _sentence_of(self, annotation: Annotation) -> int | None:
         """The sentence that holds all of a span with some text in it."""

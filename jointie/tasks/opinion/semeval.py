@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import json
 import re
-import sys
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
-from jointie.extraction.text import between_spaces
+from jointie.extraction.text import between_spaces, whole_characters
 from jointie.mln.errors import InputError, Place, unknown
-from jointie.mln.files import read_json
+from jointie.mln.notes import Notes
+from jointie.records import Located, read_records
 from jointie.tasks.opinion.sentences import (
     KINDS,
     Mention,
@@ -34,39 +33,39 @@ _OFFSETS = re.compile(r"\s*([0-9]{1,12})\s*:\s*([0-9]{1,12})\s*")
 
 
 OUTSIDE = "offsets outside their sentence"
-MISMATCH = "spans whose offsets do not give their strings"
+MISMATCH = "offsets that do not give their strings"
 
 Note = Callable[[str, str], None]  # takes a kind of flaw and its description
 
 
 def read(path: Path, strict: bool = True) -> list[Sentence]:
+    return parse(read_records(path), strict)
+
+
+def parse(records: Sequence[Located], strict: bool) -> list[Sentence]:
     """A corpus to learn from is read strictly. Anyone's predictions are scored by their offsets, as
     the official scorer does, with a warning for each kind of flaw."""
-    flaws: dict[str, list[str]] = defaultdict(list)
+    notes = Notes()
 
-    def note(which: str, kind: str, description: str) -> None:
+    def note(place: Place, which: str, kind: str, description: str) -> None:
         if strict and kind == OUTSIDE:
             raise InputError(description)
-        flaws[kind].append(f"{which}: {description}")
+        notes.add(kind, place, f"{which}: {description}")
 
-    records = read_json(path)
-    if not isinstance(records, list):
-        raise InputError("expected a JSON array of sentences", Place(str(path)))
     sentences: dict[str, Sentence] = {}
-    for number, record in enumerate(records, 1):
+    for record, place, number in records:
         name = record.get("sent_id") if isinstance(record, dict) else None
         which = f"sentence {number}" + (f" ('{name}')" if isinstance(name, str) else "")
         try:
-            sentence = _sentence(record, partial(note, which))
+            sentence = _sentence(record, partial(note, place, which))
             if sentence.id in sentences:
                 raise InputError("an earlier sentence has the same sent_id")
         except InputError as error:
-            raise InputError(f"{which}: {error.message}", Place(str(path))) from None
+            raise InputError(f"{which}: {error.message}", place) from None
         sentences[sentence.id] = sentence
-    for kind, found in () if strict else flaws.items():
-        print(f"warning: {path}: {kind}: {len(found):,}, the first in {found[0]}", file=sys.stderr)
+    notes.warn()
     if len({sentence.group for sentence in sentences.values()}) < MIN_GROUPS:
-        return [replace(sentence, group=name) for name, sentence in sentences.items()]
+        return [replace(sentence, article="") for sentence in sentences.values()]
     return list(sentences.values())
 
 
@@ -79,7 +78,7 @@ def _field(record: Any, key: str, kind: Any, expected: str) -> Any:
 
 
 def _sentence(record: Any, note: Note) -> Sentence:
-    name = str(_field(record, "sent_id", str | int, "a string")).strip()
+    name = whole_characters(str(_field(record, "sent_id", str | int, "a string")).strip())
     text = _field(record, "text", str, "a string")
     tokens = between_spaces(text)
     if len(tokens) > MAX_TOKENS:
@@ -93,7 +92,7 @@ def _sentence(record: Any, note: Note) -> Sentence:
             raise unknown("kind of span", kind, KINDS)
         spans = _field(unlinked, kind, list, "an array")
         mentions += [Mention(kind, _span(span, kind, text, note)) for span in spans]
-    return Sentence(name, _article(name), text, tokens, opinions, tuple(mentions))
+    return Sentence.of_tokens(name, _article(name), text, tokens).with_opinions(opinions, mentions)
 
 
 def _article(name: str) -> str:
@@ -142,7 +141,7 @@ def write(sentences: Sequence[Sentence], file: TextIO) -> None:
 def _record(sentence: Sentence) -> dict[str, Any]:
     raw = sentence.tokens != between_spaces(sentence.text)  # the format wants spaced tokens
     text = " ".join(sentence.words) if raw else sentence.text
-    spaced = replace(sentence, text=text, tokens=between_spaces(text), mentions=())
+    spaced = replace(sentence, text=text, tokens=between_spaces(text))
 
     def element(span: Span) -> list[list[str]]:
         pieces: Sequence[Range] = span
@@ -156,8 +155,9 @@ def _record(sentence: Sentence) -> dict[str, Any]:
         for opinion in sentence.opinions
     ]
     record: dict[str, Any] = {"sent_id": sentence.id, "text": text, "opinions": opinions}
+    in_opinions = sentence.with_opinions(sentence.opinions)
     for kind in KINDS:
-        linked = set(spaced.spans(kind))
+        linked = set(in_opinions.spans(kind))
         if loose := [element(span) for span in sentence.spans(kind) if span not in linked]:
             record.setdefault(UNLINKED, {})[kind] = loose
     return record

@@ -67,7 +67,7 @@ def argument_tags(sentence: Sentence) -> dict[Candidate, list[int]]:
     arguments: dict[Span, list[tuple[int, int, int]]] = defaultdict(list)
     for relation in LINKS:
         kind = KINDS.index(relation.argument)
-        for opinion, argument in sentence.links(relation.name):
+        for opinion, argument in sentence.pairs(relation.name):
             arguments[opinion] += [(*piece, kind) for piece in sentence.token_ranges(argument)]
     return {
         Candidate(*piece, "opinion"): tags_of(arguments[opinion], len(sentence.tokens))
@@ -124,7 +124,7 @@ class Truth:
             pieces = [bits(*piece) for piece in sentence.token_ranges(span)]
             self.arguments[JOIN][token_set(sentence, span)] = pieces
         for relation in LINKS:
-            for opinion, argument in sentence.links(relation.name):
+            for opinion, argument in sentence.pairs(relation.name):
                 known = self.arguments[relation.name].setdefault(token_set(sentence, opinion), [])
                 known += [bits(*piece) for piece in sentence.token_ranges(argument)]
 

@@ -156,7 +156,7 @@ def _frequent_paths(sentences: Sequence[Sentence], views: Sequence[View]) -> dic
     for relation in LINKS:
         paths: Counter[str] = Counter()
         for sentence, tree in zip(sentences, (view.tree for view in views), strict=True):
-            for link in sentence.links(relation.name):
+            for link in sentence.pairs(relation.name):
                 pieces = [sentence.token_ranges(span) for span in link]
                 if tree and all(pieces):
                     own, its = (tree.head_of(*ranges[0]) for ranges in pieces)

@@ -124,7 +124,7 @@ def _parsed(path: Path, parser: str) -> Iterator[tuple[list[str], Tree, list[Fra
     sentences = []
     for words, _ in annotated:
         ends = list(accumulate(map(len, words), initial=0))
-        sentences.append(Sentence("", "", "".join(words), tuple(pairwise(ends))))
+        sentences.append(Sentence.of_tokens("", "", "".join(words), tuple(pairwise(ends))))
     for (words, frames), tree in zip(annotated, syntax.parse(parser, sentences), strict=True):
         verbs = [frame for frame in frames if tree.classes[frame.word] == "VERB"]
         yield words, tree, [f._replace(roles=[r for r in f.roles if r[1] in CORE]) for f in verbs]

@@ -12,7 +12,7 @@ def sentence(text, *opinions, name="s"):
         return tuple(re.search(rf"(?<!\S){re.escape(p)}(?!\S)", text).span() for p in pieces)
 
     labels = tuple(Opinion(*map(span, spans), polarity) for *spans, polarity in opinions)
-    return Sentence(name, name, text, between_spaces(text), labels)
+    return Sentence.of_tokens(name, "", text, between_spaces(text)).with_opinions(labels)
 
 
 def spelt(document):

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 
 from jointie.mln.errors import InputError
@@ -61,7 +59,7 @@ def test_sentiment_graph_keeps_the_official_scorers_quirks():
     gold = sentence("very good food", ("good", "", "", "Positive"))
 
     def credit(gold, piece):
-        guess = replace(gold, opinions=(Opinion((piece,), polarity="Positive"),))
+        guess = gold.with_opinions([Opinion((piece,), polarity="Positive")])
         return TASK.count(gold, guess)["sentiment_graph"].correct
 
     assert credit(gold, (6, 9)) == 0  # starts inside a token
@@ -98,5 +96,5 @@ def test_sentiment_graph_matches_the_official_scorer(corpora, corpus, official):
         enclosed,
     )
     for change, value in zip(changes, official, strict=True):
-        counts = [TASK.count(s, replace(s, opinions=tuple(map(change, s.opinions)))) for s in gold]
+        counts = [TASK.count(s, s.with_opinions(list(map(change, s.opinions)))) for s in gold]
         assert round(f1(c["sentiment_graph"] for c in counts), 4) == value

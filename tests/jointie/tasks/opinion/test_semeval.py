@@ -1,6 +1,5 @@
 import contextlib
 import json
-from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -49,7 +48,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
 @pytest.mark.parametrize(
     ("value", "message"),
     [
-        ({}, "expected a JSON array"),
+        ({}, "expected 'sent_id'"),
         ([3], "sentence 1: expected an object"),
         ([{"sent_id": "x", "text": "y"}], r"sentence 1 \('x'\): expected 'opinions'"),
         ([record(), record()], "sentence 2 .* the same sent_id"),
@@ -79,10 +78,8 @@ def test_flawed_predictions_are_scored_with_one_warning_for_each_kind(tmp_path, 
     scores = json.loads(done.out)
     assert scores["sentiment_graph.precision"] == scores["opinion.overlap.recall"] == 3 / 4
     outside, mismatch = done.err.splitlines()
-    assert "predicted: offsets outside their sentence: 1, the first in sentence 2 ('s1')" in outside
-    assert (
-        "strings: 2, the first in sentence 3 ('s2'): 'Target' 3:7 is 'cafè', not 'El'" in mismatch
-    )
+    assert "predicted: sentence 2 ('s1'): 'Polar_expression' 40:42 is not within" in outside
+    assert "sentence 3 ('s2'): 'Target' 3:7 is 'cafè', not 'El' (and 1 more like it)" in mismatch
 
 
 JSON = st.recursive(
@@ -102,13 +99,13 @@ def test_any_value_gives_a_result_or_our_error(tmp_path, key, value):
 
 def test_predictions_survive_writing_with_their_unlinked_spans(tmp_path):
     guess = sentence("Ann liked it , not Bob", ("liked … not", "Ann", "it", "Positive"))
-    guess = replace(guess, mentions=(Mention("source", ((19, 22),)),))
+    guess = guess.with_opinions(guess.opinions, [Mention("source", ((19, 22),))])
     assert rewritten(tmp_path, [guess]) == [guess]
 
 
 def test_raw_text_is_written_as_spaced_tokens(tmp_path):
     [(_, raw)] = TASK.segment("I didn't\nlike it.")
-    [back] = rewritten(tmp_path, [replace(raw, opinions=(Opinion(((5, 13),), ((0, 1),)),))])
+    [back] = rewritten(tmp_path, [raw.with_opinions([Opinion(((5, 13),), ((0, 1),))])])
     assert (back.text, spelt(back)) == ("I did n't like it .", [("n't like", "I", "", None)])
 
 
@@ -120,7 +117,10 @@ def test_sentences_group_by_article_if_ids_name_articles(tmp_path):
 
 
 def test_one_file_gives_a_tuning_part_and_five_folds(tmp_path):
-    records = [record() | {"sent_id": f"d{n // 2}-{n}"} for n in range(100)]
+    records = [
+        record() | {"sent_id": f"d{n // 2}-{n}", "text": f"El cafè no és bo {n}"}
+        for n in range(100)
+    ]
     read(tmp_path, [r | {"opinions": r["opinions"][: n % 2]} for n, r in enumerate(records)])
     splits = TASK.splits(tmp_path / "my corpus.json", {})
     assert [(s.fold, len(s.train), len(s.dev), len(s.test)) for s in splits] == [
@@ -132,6 +132,14 @@ def test_one_file_gives_a_tuning_part_and_five_folds(tmp_path):
         assert sum(map(len, parts)) == len(set().union(*parts))
     fewer = TASK.splits(tmp_path / "my corpus.json", {"only_opinionated": True})
     assert fewer[0].test == [s for s in splits[0].test if s.opinions]
+
+
+def test_copies_of_a_text_stay_in_one_part(tmp_path):
+    texts = [f"El cafè no és bo {n % 20}" for n in range(60)]
+    read(tmp_path, [record() | {"sent_id": n, "text": text} for n, text in enumerate(texts)])
+    for split in TASK.splits(tmp_path / "my corpus.json", {}):
+        parts = [{s.text for s in part} for part in (split.train, split.dev, split.test)]
+        assert sum(map(len, parts)) == 20
 
 
 @pytest.mark.parametrize(
