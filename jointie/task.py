@@ -181,7 +181,7 @@ class Task(ABC, Generic[D]):
     default_system: str | None = None  # what `jointie train` fits, if not the reference
     sample: Path | None = None  # a small corpus that ships with the task
     sample_note: str = "sample"  # how it was made, for titles: "synthetic", "model-labelled"
-    training: Settings = {}  # the manifest keys that `jointie train` starts from
+    training: Mapping[str, Any] = {}  # the manifest keys that `jointie train` starts from
     formats: Sequence[str] = ()  # the names that `save` and --format take
     options: Mapping[str, Any] = {}  # those that `with_options` takes, such as "ignore", as set
 
@@ -260,9 +260,9 @@ class Task(ABC, Generic[D]):
         markup = self.markup(document)
         return {it.label for it in markup.highlights} | {label for label, *_ in markup.links}
 
-    def is_gold(self, document: D) -> bool:
-        """Whether someone has annotated the document. If not, nothing is scored against it."""
-        return True
+    def annotated(self, documents: Sequence[D]) -> list[D]:
+        """The documents that someone has annotated. Nothing is scored against the others."""
+        return list(documents)
 
     def text_of(self, document: D) -> str | None:
         """What the gold and a prediction must share. It matches them where their ids differ."""

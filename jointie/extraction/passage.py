@@ -13,7 +13,8 @@ from jointie.extraction.text import Range, split_sentences, tokenise, touched, w
 
 UNTYPED = ""  # the label of a span that is known only as the end of a link
 
-Origin = Literal["annotated", "predicted", "blank"]
+# "empty" is for tools that save a text without entities just as one that nobody has looked at.
+Origin = Literal["annotated", "predicted", "blank", "empty"]
 
 
 class Entity(NamedTuple):

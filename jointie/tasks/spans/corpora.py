@@ -9,12 +9,12 @@ from pathlib import Path
 
 from pydantic import Field
 
-from jointie.extraction.passage import Passage
+from jointie.extraction.passage import Passage, group_repeats
 from jointie.mln.errors import InputError, Place
+from jointie.mln.notes import Notes
 from jointie.task import Settings, Split
 from jointie.tasks.folds import held_out
-from jointie.tasks.spans import formats
-from jointie.tasks.spans.omissions import Omissions
+from jointie.tasks.spans import formats, gold
 from jointie.validation import Strict, check_names, validated
 
 SHARES = 7  # a part that the corpus lacks is one of so many shares of its training documents
@@ -22,42 +22,44 @@ SHARES = 7  # a part that the corpus lacks is one of so many shares of its train
 
 class Options(Strict):
     symmetric: list[str] = Field(default_factory=list)
+    empty: gold.Empty | None = None
 
 
 def splits(corpus: Path, options: Settings) -> list[Split[Passage]]:
     """The corpus's own parts, with any that it lacks held out of the training documents."""
-    symmetric = validated(Options, options).symmetric
-    with Omissions() as omissions:
-        parts = {
-            part: _annotated(passages, omissions)
-            for part, passages in _parts(corpus, omissions).items()
-        }
+    chosen = validated(Options, options)
+    symmetric = chosen.symmetric
+    parts = {
+        part: _with_distinct_ids(gold.annotated(passages, chosen.empty, "--set split.empty="))
+        for part, passages in _parts(corpus).items()
+    }
     links = [link for passages in parts.values() for it in passages for link in it.links]
     check_names("relation", symmetric, {link.label for link in links})
     parts = {part: [it.undirected(symmetric) for it in parts[part]] for part in parts}
-    train = parts.get("train", [])
+    train = group_repeats(parts.get("train", []))
     lacking = [part for part in ("test", "dev") if not parts.get(part)]
-    if len(train) <= len(lacking):
+    if (texts := len({it.group for it in train})) <= len(lacking):
         wanted = " and ".join(["train", *lacking])
         message = f"expected at least {len(lacking) + 1} annotated documents for {wanted}"
-        raise InputError(f"{message}, found {len(train)}", Place(str(corpus)))
+        raise InputError(f"{message}, found {texts} different ones", Place(str(corpus)))
     for part in lacking:
         parts[part], train = held_out(train, SHARES)[0]
-    return [Split(train, parts["dev"], parts["test"])]
+    return [Split(gold.learnable(train), parts["dev"], parts["test"])]
 
 
-def _parts(corpus: Path, omissions: Omissions) -> dict[str, list[Passage]]:
+def _parts(corpus: Path) -> dict[str, list[Passage]]:
     parts: dict[str, list[Passage]] = {}
-    sources = _sources(corpus, omissions)
+    with Notes() as notes:
+        sources = _sources(corpus, notes)
     for part, path in sources:
-        for own, passages in formats.read_parts(path, omissions).items():
+        for own, passages in formats.read_parts(path).items():
             if len(sources) > 1:  # each file counts its documents from 1
                 passages = [replace(it, id=f"{path.name}/{it.id}") for it in passages]
             parts.setdefault(own or part, []).extend(passages)
     return parts
 
 
-def _sources(corpus: Path, omissions: Omissions) -> list[tuple[str, Path]]:
+def _sources(corpus: Path, notes: Notes) -> list[tuple[str, Path]]:
     """What to read, each with its part. In a folder, a word of a name says the part."""
     if not corpus.is_dir() or any(corpus.glob("*.ann")):
         return [("train", corpus)]
@@ -70,7 +72,8 @@ def _sources(corpus: Path, omissions: Omissions) -> list[tuple[str, Path]]:
         if not parts and not other and {"train"} not in named.values():
             parts = {"train"}
         if len(parts) != 1:
-            omissions.add("files that are not named for one of train, dev and test", child)
+            text = "left out, since it is not named for one of train, dev and test"
+            notes.add("unnamed", str(child), text)
             continue
         several = child.is_dir() and not any(child.rglob("*.ann"))
         sources += [(min(parts), path) for path in (_visible(child) if several else [child])]
@@ -81,13 +84,10 @@ def _visible(folder: Path) -> list[Path]:
     return [it for it in sorted(folder.iterdir()) if not it.name.startswith(".")]
 
 
-def _annotated(passages: list[Passage], omissions: Omissions) -> list[Passage]:
-    """Those that someone has annotated. Ids that repeat are told apart, since each is a group."""
+def _with_distinct_ids(passages: list[Passage]) -> list[Passage]:
+    """Ids that repeat are told apart, since each is a group."""
     kept, seen = [], Counter[str]()
     for passage in passages:
-        if passage.origin != "annotated":
-            omissions.add("documents that no one has annotated", f"document {passage.id}")
-            continue
         seen[passage.id] += 1
         repeat = seen[passage.id]
         kept.append(replace(passage, id=f"{passage.id}#{repeat}") if repeat > 1 else passage)

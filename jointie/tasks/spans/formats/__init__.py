@@ -50,7 +50,12 @@ def format_of(path: Path) -> str:
     return "aste" if aste.SEPARATOR in line else "conll"
 
 
-def read_parts(path: Path, omissions: Omissions) -> Parts:
+def read_parts(path: Path) -> Parts:
+    with Omissions() as omissions:
+        return _read_parts(path, omissions)
+
+
+def _read_parts(path: Path, omissions: Omissions) -> Parts:
     """The passages under ``None``; or by part, from a JSON object of train, dev and test."""
     if str(path) == "-" or path.is_fifo():
         raise InputError(
@@ -103,7 +108,7 @@ def _read_json(path: Path, omissions: Omissions) -> Parts:
 def read(path: str | Path) -> list[Passage]:
     path = Path(path)
     with Omissions() as omissions:
-        return [passage for part in read_parts(path, omissions).values() for passage in part]
+        return [passage for part in _read_parts(path, omissions).values() for passage in part]
 
 
 def write(passages: Sequence[Passage], file: TextIO, format: str) -> None:

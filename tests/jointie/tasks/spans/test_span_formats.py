@@ -228,7 +228,7 @@ def sizes(split):
     return [len(part) for part in (split.train, split.dev, split.test)]
 
 
-def test_parts_are_found_by_name_or_held_out(tmp_path, capsys):
+def test_parts_are_found_by_name_or_held_out(tmp_path, recwarn):
     passages = TASK.read(TASK.sample)
     TASK.save(passages[:14], tmp_path / "news_train", "brat")
     TASK.save(passages[14:17], tmp_path / "eng.testb", "conll")
@@ -236,8 +236,8 @@ def test_parts_are_found_by_name_or_held_out(tmp_path, capsys):
     (tmp_path / "news_train" / "new.txt").write_text("Not yet annotated.")
     (split,) = TASK.splits(tmp_path, {})
     assert sizes(split) == [12, 2, 3]
-    warnings = capsys.readouterr().err
-    assert "types.json" in warnings and "no one has annotated: 1" in warnings
+    warnings = " ".join(str(it.message) for it in recwarn)
+    assert "types.json" in warnings and "no one has annotated it" in warnings
     (split,) = TASK.splits(tmp_path / "news_train", {})
     assert sizes(split) == [10, 2, 2]
     assert len({it.text for it in (*split.train, *split.dev, *split.test)}) == 14
