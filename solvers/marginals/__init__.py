@@ -9,19 +9,22 @@ from typing import Literal, get_args
 import numpy as np
 
 from jointie.solvers.arrays import Bools, Floats, Ints
-from jointie.solvers.circuits import FULL, LIGHT, compile_circuit
+from jointie.solvers.circuits import FULL, LIGHT, Effort, compile_circuit
 from jointie.solvers.components import extract, split
 from jointie.solvers.conflict import feasible_values
+from jointie.solvers.edits import only_rows, only_variables
 from jointie.solvers.events import events_of, potentials
-from jointie.solvers.marginals.estimate import estimate
-from jointie.solvers.marginals.particles import filtered
+from jointie.solvers.marginals.estimate import UNKNOWN, estimate
+from jointie.solvers.marginals.particles import filter_particles
 from jointie.solvers.problem import Problem
 from jointie.solvers.solver import DEFAULTS, Clock
 
 Method = Literal["auto", "exact", "sample"]
 METHODS = get_args(Method)
 
-COMPILING = 0.5  # of a component's time; the rest is for reading its circuit, or for sampling
+TINY = 12  # variables in a component
+MOST_ENUMERATED = 200  # variables, rows and literals of a whole problem; past that, circuits win
+MODERATE = Effort(20_000, 4_000_000)  # giving up takes about as long as a quick estimate
 
 
 class TooHard(ValueError):
@@ -54,52 +57,135 @@ def marginals(
     time_limit: float | None = None,
     tolerance: float = 0,
 ) -> Distribution:
-    """Exact where that is affordable, else sampled.
+    """Exact where that is affordable, else sampled. Tiny components are exact under any limit.
 
     Without ``samples``, a component is sampled until its errors are small or its work is spent.
-    An estimate whose standard errors are within ``tolerance`` is preferred to a slow exact sum.
+    With a ``tolerance``, a quick estimate that aims at that standard error replaces a slow sum.
     Raises `TimeoutError` if a component to be sampled shows no feasible world in time.
     """
     if method not in METHODS:
         raise ValueError(f"unknown method '{method}'; expected one of {', '.join(METHODS)}")
-    parts, variables, clock = split(problem.constraints), len(problem.scores), Clock(time_limit)
-    log_z, events = np.zeros(parts.number), np.zeros(variables + len(problem.weights))
-    exact, errors = np.zeros(parts.number, bool), np.zeros(variables)
+    sums, clock = _Sums(problem, method), Clock(time_limit)
     if method != "sample":
-        easy = compile_circuit(problem, effort=LIGHT, time_limit=_part(clock, COMPILING))
-        ((log_z,), (events,)), exact = easy.sums(potentials(problem)[None]), easy.covered.copy()
+        sums.add_easy(clock)
+    left = sorted(np.flatnonzero(~sums.exact).tolist(), key=lambda it: -sums.parts.sizes[it])
+    while left and not clock.expired:  # the smallest first, and one at a time to bound the memory
+        turn = _share(clock, 1 / len(left))
+        sums.add_hard(left.pop(), samples, seed, tolerance, turn, clock)
+    if left:
+        sums.add_unfinished(left)
+    return sums.distribution()
 
-    left = sorted(np.flatnonzero(~exact).tolist(), key=parts.sizes.__getitem__)
-    for done, component in enumerate(left):  # one at a time, to bound the memory
-        own, names = extract(problem, component), events_of(problem, component)
-        turn = Clock(_part(clock, 1 / (len(left) - done)))
-        if tolerance and (quick := filtered(own, tolerance, seed, _part(turn, COMPILING))):
-            events[names] = log_z[component] = math.nan
-            events[parts.variables_of(component)], errors[parts.variables_of(component)] = quick
-            continue
-        compiling = Clock(_part(turn, COMPILING))
-        if method != "sample":
-            circuit = compile_circuit(own, effort=FULL, time_limit=compiling.left)
+
+class _Sums:
+    """Each component's log sum and each event's probability, as far as they are known."""
+
+    def __init__(self, problem: Problem, method: Method) -> None:
+        self.problem, self.method, self.parts = problem, method, split(problem.constraints)
+        self.exact, self.log_z = np.zeros(self.parts.number, bool), np.zeros(self.parts.number)
+        self.events = np.zeros(len(problem.scores) + len(problem.weights))
+        self.errors = np.zeros(len(problem.scores))
+
+    def add_easy(self, clock: Clock) -> None:
+        """The tiny components, and those whose circuits take about as long as grounding them."""
+        tiny = np.flatnonzero(np.diff(self.parts.variable_starts) <= TINY)
+        if len(tiny) == self.parts.number and self.parts.sizes.sum() <= MOST_ENUMERATED:
+            for component in tiny.tolist():  # this needs no kernel, so a first call is quick
+                self._set_exact(component, *_enumerated(extract(self.problem, component)))
+            return
+        if clock.left is not None and len(tiny):
+            self._add_circuits(tiny, FULL, None)
+        self._add_circuits(np.flatnonzero(~self.exact), LIGHT, clock.left)
+
+    def add_hard(
+        self, component: int, samples: int | None, seed: int, tolerance: float,
+        turn: Clock, clock: Clock,
+    ) -> None:  # fmt: skip
+        """Within its ``turn``, except that finding a feasible world may take the whole clock."""
+        own, variables = extract(self.problem, component), self.parts.variables_of(component)
+        events, before_sampling = events_of(self.problem, component), _share(turn, 0.5)
+        hurried = tolerance > 0 and len(variables) > TINY and self.method != "exact"
+        if hurried and (found := filter_particles(own, tolerance, seed, before_sampling.left)):
+            self.events[events] = self.log_z[component] = math.nan
+            self.events[variables], self.errors[variables] = found
+            return
+        if self.method != "sample":
+            compiling = turn if self.method == "exact" else before_sampling
+            effort = MODERATE if hurried else FULL
+            circuit = compile_circuit(own, effort=effort, time_limit=compiling.left)
             if circuit.covered.all():
-                ((log_z[component],),), (events[names],) = circuit.sums(potentials(own)[None])
-                exact[component] = True
-                continue
-        late = compiling.expired
+                logs, counts = circuit.sums(potentials(own)[None])
+                self._set_exact(component, logs.sum(), counts[0])
+                return
+        late = turn.expired
         if (start := feasible_values(own, clock.left)) is None:
-            log_z[component], exact[component] = -math.inf, True
-        elif method == "exact":
-            raise TooHard(parts.variables_of(component), late)
+            self._set_exact(component, -math.inf, math.nan)
+        elif self.method == "exact":
+            raise TooHard(variables, late)
         else:
-            found = estimate(own, start, samples, seed, turn.left)
-            events[names], errors[parts.variables_of(component)] = found
-            log_z[component] = math.nan
+            found = estimate(own, start, samples, seed, turn.left, tolerance)
+            self.events[events], self.errors[variables] = found
+            self.log_z[component] = math.nan
 
-    log_z += np.bincount(parts.of_row, np.minimum(problem.weights, 0), parts.number)
-    events = events.clip(0, 1)
-    events[(log_z == -math.inf)[np.concatenate((parts.of_variable, parts.of_row))]] = math.nan
-    true, holds = events[:variables], 1 - events[variables:]
-    return Distribution(true, holds, errors, parts.of_variable, exact, log_z)
+    def add_unfinished(self, components: list[int]) -> None:
+        """With the time spent, one feasible world stands for all of these, in a single pass."""
+        variables = np.isin(self.parts.of_variable, components)
+        rows = np.isin(self.parts.of_row, components)
+        rest = only_variables(only_rows(self.problem, np.flatnonzero(rows)), variables)
+        start = feasible_values(rest, 0)
+        if start is None and len(components) == 1:
+            self._set_exact(components[0], -math.inf, math.nan)
+        elif start is None:
+            self.add_unfinished(components[: len(components) // 2])
+            self.add_unfinished(components[len(components) // 2 :])
+        elif self.method == "exact":
+            raise TooHard(self.parts.variables_of(components[0]), late=True)
+        else:
+            self.events[np.append(variables, rows)] = np.append(
+                start, ~rest.constraints.holds(start)
+            )
+            self.errors[variables], self.log_z[components] = UNKNOWN, math.nan
+
+    def distribution(self) -> Distribution:
+        parts, variables = self.parts, len(self.errors)
+        negative = np.bincount(parts.of_row, np.minimum(self.problem.weights, 0), parts.number)
+        events = self.events.clip(0, 1)
+        events[(self.log_z == -math.inf)[np.append(parts.of_variable, parts.of_row)]] = math.nan
+        true, holds = events[:variables], 1 - events[variables:]
+        log_z = self.log_z + negative
+        return Distribution(true, holds, self.errors, parts.of_variable, self.exact, log_z)
+
+    def _add_circuits(self, components: Ints, effort: Effort, seconds: float | None) -> None:
+        if not len(components):
+            return
+        circuit = compile_circuit(
+            self.problem, components=components, effort=effort, time_limit=seconds
+        )
+        (logs,), (counts,) = circuit.sums(potentials(self.problem)[None])
+        self.log_z += logs
+        self.events += counts
+        self.exact |= circuit.covered
+
+    def _set_exact(self, component: int, log_z: float, events: Floats | float) -> None:
+        self.exact[component], self.log_z[component] = True, log_z
+        self.events[events_of(self.problem, component)] = events
 
 
-def _part(clock: Clock, share: float) -> float | None:
-    return clock.share(DEFAULTS, share).time_limit
+def _enumerated(problem: Problem) -> tuple[float, Floats | float]:
+    """The log sum and the events' probabilities, as a circuit would give them."""
+    rows, hard = problem.constraints, problem.weights == math.inf
+    worlds = (np.arange(2**rows.variables)[:, None] >> np.arange(rows.variables)) & 1
+    true = np.zeros((len(worlds), len(rows.literals) + 1), int)
+    true[:, 1:] = worlds[:, rows.literals >> 1] ^ (rows.literals & 1)
+    counts = np.diff(true.cumsum(axis=1)[:, rows.starts], axis=1)
+    fails = (counts < rows.low) | (counts > rows.high)
+    events = np.hstack((worlds, fails))[~fails[:, hard].any(axis=1)]
+    if not len(events):
+        return -math.inf, math.nan
+    logs = events @ np.append(problem.scores, np.where(hard, 0, -problem.weights))
+    weights = np.exp(logs - logs.max())
+    return logs.max() + math.log(weights.sum()), weights @ events / weights.sum()
+
+
+def _share(clock: Clock, share: float) -> Clock:
+    return Clock(clock.share(DEFAULTS, share).time_limit)

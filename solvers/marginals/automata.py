@@ -1,8 +1,8 @@
 """Each row as an automaton that reads its variables in one order, and guesses how it will end.
 
 A row's state is its count so far, until that decides it. The guesses come from belief propagation:
-a state's outlook is the weight that the row expects from there, if its remaining variables were
-independent. They only steer `particles`, so a poor guess costs time and biases nothing.
+a state's backward message is the weight that the row expects from there, if its remaining variables
+were independent. They only steer `particles`, so a poor guess costs time and biases nothing.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ class Automata(NamedTuple):
     places: Offsets  # per move: where its row's state is kept
     targets: NDArray[np.uint8]  # by move, state and value: the next state
     shifts: Offsets  # likewise: the change in a hash of all the rows' states
-    lifts: Floats  # likewise: the factor on the weight times the change in outlook
+    ratios: Floats  # likewise: the factor on the weight, times the change in backward message
 
 
 def automata_of(problem: Problem, opening: float) -> Automata | None:
@@ -65,7 +65,8 @@ def automata_of(problem: Problem, opening: float) -> Automata | None:
 
     priors = expit(problem.scores[order, None] * [-1, 1])
     starts = np.searchsorted(row, np.arange(len(rows) + 1))
-    lifts, by_turn = _lifts(starts, turn, targets, factors, priors), turn.argsort(kind="stable")
+    ratios = _propagate_beliefs(starts, turn, targets, factors, priors)
+    by_turn = turn.argsort(kind="stable")
     targets[starts[1:] - 1] = 0  # a finished row leaves its place ready for another
     places, targets = (
         _places(turn[starts[:-1]], turn[starts[1:] - 1])[row[by_turn]],
@@ -74,7 +75,7 @@ def automata_of(problem: Problem, opening: float) -> Automata | None:
     starts = np.searchsorted(turn[by_turn], np.arange(len(order) + 1))
     codes = np.random.default_rng(0).integers(0, 2**63, len(rows))
     shifts = codes[places, None, None] * (targets - np.arange(decided + 1)[:, None])
-    return Automata(order, priors, starts, places, targets, shifts, lifts[by_turn])
+    return Automata(order, priors, starts, places, targets, shifts, ratios[by_turn])
 
 
 def _places(firsts: Offsets, lasts: Offsets) -> Offsets:
@@ -84,8 +85,10 @@ def _places(firsts: Offsets, lasts: Offsets) -> Offsets:
     for count, (row, free) in enumerate(
         zip(begun, lasts[ended].searchsorted(firsts[begun]), strict=True)
     ):
-        places[row] = places[ended[reused]] if reused < free else count - reused
-        reused += reused < free
+        if reused < free:
+            places[row], reused = places[ended[reused]], reused + 1
+        else:
+            places[row] = count - reused
     return places
 
 
@@ -115,62 +118,62 @@ def _order(problem: Arrays, uses: Occurrences, opening: float) -> Offsets:
 
 
 @kernel
-def _lifts(
+def _propagate_beliefs(
     starts: Offsets, turn: Offsets, targets: NDArray[np.uint8], factors: Floats, priors: Floats
 ) -> Floats:
-    """Moves are sorted by row here. Beliefs and messages are odds of being true."""
+    """The ratios. Moves are sorted by row here. Beliefs and messages are odds of being true."""
     moves, states, _ = factors.shape
     beliefs, messages = np.empty(len(priors)), np.ones(moves)
     for at in range(len(priors)):
         beliefs[at] = priors[at, 1] / priors[at, 0]
-    lifts, chances = np.zeros(factors.shape), np.empty((moves, 2))
-    outlook, reach = np.empty((moves + 1, states)), np.empty((moves + 1, states))
+    ratios, chances = np.zeros(factors.shape), np.empty((moves, 2))
+    backward, forward = np.empty((moves + 1, states)), np.empty((moves + 1, states))
     for _ in range(ROUNDS):
         for row in range(len(starts) - 1):
             first, last = starts[row], starts[row + 1]
             for move in range(first, last):
                 false = 1 / (1 + beliefs[turn[move]] / messages[move])
                 chances[move, 0], chances[move, 1] = max(false, DOUBT), max(1 - false, DOUBT)
-            _look_ahead(first, last, targets, factors, chances, outlook, lifts)
+            _pass_back(first, last, targets, factors, chances, backward, ratios)
             for state in range(states):
-                reach[first, state] = state == 0
+                forward[first, state] = 1.0 if state == 0 else 0.0
             for move in range(first, last):
-                message = _pass_on(move, targets, lifts, chances, reach)
+                message = _pass_on(move, targets, ratios, chances, forward)
                 change = (message / messages[move]) ** DAMPING
                 messages[move] *= change
                 beliefs[turn[move]] *= change
-    return lifts
+    return ratios
 
 
 @step
-def _look_ahead(
+def _pass_back(
     first: int, last: int, targets: NDArray[np.uint8], factors: Floats,
-    chances: Floats, outlook: Floats, lifts: Floats,
+    chances: Floats, backward: Floats, ratios: Floats,
 ) -> None:  # fmt: skip
-    """Work out one row's outlooks from its last move back, and its lifts from those."""
-    for state in range(outlook.shape[1]):
-        outlook[last, state] = 1.0
+    """Work out one row's backward messages from its last move back, and its ratios from those."""
+    for state in range(backward.shape[1]):
+        backward[last, state] = 1.0
     for move in range(last - 1, first - 1, -1):
-        for state in range(outlook.shape[1]):
-            false = factors[move, state, 0] * outlook[move + 1, targets[move, state, 0]]
-            true = factors[move, state, 1] * outlook[move + 1, targets[move, state, 1]]
+        for state in range(backward.shape[1]):
+            false = factors[move, state, 0] * backward[move + 1, targets[move, state, 0]]
+            true = factors[move, state, 1] * backward[move + 1, targets[move, state, 1]]
             own = max(chances[move, 0] * false + chances[move, 1] * true, 1e-200)
-            outlook[move, state] = own
-            lifts[move, state, 0], lifts[move, state, 1] = false / own, true / own
+            backward[move, state] = own
+            ratios[move, state, 0], ratios[move, state, 1] = false / own, true / own
 
 
 @step
 def _pass_on(
-    move: int, targets: NDArray[np.uint8], lifts: Floats, chances: Floats, reach: Floats
+    move: int, targets: NDArray[np.uint8], ratios: Floats, chances: Floats, forward: Floats
 ) -> float:
     """Carry the probabilities of the states over a move. Returns its message to the variable."""
     false = true = DOUBT
-    for state in range(reach.shape[1]):
-        reach[move + 1, state] = 0.0
-    for state in range(reach.shape[1]):
-        off = reach[move, state] * lifts[move, state, 0]
-        on = reach[move, state] * lifts[move, state, 1]
-        reach[move + 1, targets[move, state, 0]] += off * chances[move, 0]
-        reach[move + 1, targets[move, state, 1]] += on * chances[move, 1]
+    for state in range(forward.shape[1]):
+        forward[move + 1, state] = 0.0
+    for state in range(forward.shape[1]):
+        off = forward[move, state] * ratios[move, state, 0]
+        on = forward[move, state] * ratios[move, state, 1]
+        forward[move + 1, targets[move, state, 0]] += off * chances[move, 0]
+        forward[move + 1, targets[move, state, 1]] += on * chances[move, 1]
         false, true = false + off, true + on
     return true / false

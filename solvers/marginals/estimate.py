@@ -17,25 +17,27 @@ from jointie.solvers.watch import alarm
 CHAINS = 16
 TARGET_ERROR = 0.004
 SAMPLING_WORK = 60_000_000  # of one component, in `Sampler.work`, unless `samples` is given
+QUICK_WORK = 6_000_000  # in its place, where a tolerance is given
 FEWEST_SWEEPS = 64
-WARMING_SHARE = 0.2  # of the sweeps, and of a time limit
+BURN_IN_SHARE = 0.2  # of the sweeps, and of a time limit
 UNKNOWN = 0.5  # the error of a probability about which nothing is known
 
 
 def estimate(
-    problem: Problem, start: Bools, samples: int | None, seed: int, time_limit: float | None = None
-) -> tuple[Floats, Floats]:
+    problem: Problem, start: Bools, samples: int | None, seed: int,
+    time_limit: float | None = None, tolerance: float = 0,
+) -> tuple[Floats, Floats]:  # fmt: skip
     """Each event's frequency, and each variable's standard error."""
     clock, variables = Clock(time_limit), len(problem.scores)
     sampler, open_ = Sampler(problem, start, CHAINS, seed), ~forced(problem)
-    most = max(FEWEST_SWEEPS, SAMPLING_WORK // sampler.work)
+    most = max(FEWEST_SWEEPS, (QUICK_WORK if tolerance else SAMPLING_WORK) // sampler.work)
+    target = max(TARGET_ERROR, tolerance)
     if samples is not None:
         most = max(1, math.ceil(samples / CHAINS))
-    sampler.roam(np.ones(0))  # any compiling is done here, before the alarm is set
 
     with alarm(clock.left, sampler.stop):
-        _warm_up(sampler, problem, int(np.clip(WARMING_SHARE * most, 16, 200)), clock)
-        warmed = not sampler.stop[0]
+        _burn_in(sampler, problem, int(np.clip(BURN_IN_SHARE * most, 16, 200)), clock)
+        burnt_in = not sampler.stop[0]
         totals, done = np.zeros((CHAINS, variables + len(problem.weights))), 0
         while True:
             sweeps = most if samples is not None else min(max(done, 1024), most - done)
@@ -48,18 +50,18 @@ def estimate(
             errors = _errors(
                 totals[:, :variables] / done, np.minimum(sampler.chances(), done * CHAINS)
             )
-            errors = np.where(open_, errors if warmed else UNKNOWN, 0)
-            if done >= most or errors.max(initial=0) <= TARGET_ERROR or sampler.stop[0]:
+            errors = np.where(open_, errors if burnt_in else UNKNOWN, 0)
+            if done >= most or errors.max(initial=0) <= target or sampler.stop[0]:
                 return totals.mean(axis=0) / done, errors
 
 
-def _warm_up(sampler: Sampler, problem: Problem, sweeps: int, clock: Clock) -> None:
+def _burn_in(sampler: Sampler, problem: Problem, sweeps: int, clock: Clock) -> None:
     """Scatter the chains and let them settle, in fewer sweeps if time is short."""
     started = time.thread_time()
-    sampler.roam(np.ones(1))
+    sampler.sweep_proposals(np.ones(1))
     seconds = CHAINS * (time.thread_time() - started)  # of a sweep with every chain
-    if (left := clock.left) is not None and seconds * sweeps > WARMING_SHARE * left:
-        sweeps = max(1, int(WARMING_SHARE * left / seconds))
+    if (left := clock.left) is not None and seconds * sweeps > BURN_IN_SHARE * left:
+        sweeps = max(1, int(BURN_IN_SHARE * left / seconds))
     sampler.scatter(problem, max(1, sweeps // 4))
     for _ in sampler.draw(problem, sweeps):
         if sampler.stop[0]:

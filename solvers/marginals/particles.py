@@ -24,8 +24,8 @@ OPENINGS = (0.15, 0.0, 0.3, 0.07)  # each gives an order
 FEWEST_RUNS = 6
 NARROWEST, GROWTH = 128, 1.25  # the particles in each of those, and the factor for each further run
 DOMINANT = 0.9  # a run with more than this share of the weight cannot be checked by the others
-LARGEST = 20_000  # variables, rows and literals; past that, too many turns thin the sample
-MOST_CELLS = 30_000_000  # that size times the particles of a run, which bounds time and memory
+LARGEST = 5_000  # variables, rows and literals; past that, Gibbs sampling is quicker
+MOST_CELLS = 8_000_000  # that size times the particles of a run, which bounds time and memory
 AIM, PATIENCE = 0.25, 400_000  # the share of the tolerance sought; it rises to 1 at so many cells
 DROPPED = -1
 
@@ -71,7 +71,7 @@ class _Runs:
         self.error = math.inf if unchecked else self.errors.max()
 
 
-def filtered(
+def filter_particles(
     problem: Problem, tolerance: float, seed: int, time_limit: float | None = None
 ) -> tuple[Floats, Floats] | None:
     """Each variable's probability and standard error; None if those do not get within tolerance.
@@ -134,7 +134,8 @@ def _run(automata: Automata, width: int, draws: Floats, true: Floats) -> float:
             for edge in (2 * particle, 2 * particle + 1):
                 if ends[turn, edge] != DROPPED:
                     flow = later[ends[turn, edge]] * shares[turn, edge]
-                    earlier[particle], chance = earlier[particle] + flow, chance + flow * (edge & 1)
+                    earlier[particle] += flow
+                    chance += flow if edge & 1 else 0.0
         true[automata.order[turn]], later, earlier = chance, earlier, later
     return log_sum
 
@@ -159,11 +160,11 @@ def _branch(
         weights[2 * particle + 1] = layer.weights[particle] * automata.priors[turn, 1]
         children.hashes[2 * particle] = children.hashes[2 * particle + 1] = layer.keys[particle]
     for move in range(first, last):
-        lifts, shifts, row = automata.lifts[move], automata.shifts[move], automata.places[move]
+        ratios, shifts, row = automata.ratios[move], automata.shifts[move], automata.places[move]
         for particle in range(unsigned(count)):
             state = layer.states[particle, unsigned(row)]
             for value in range(2):
-                weights[2 * particle + value] *= lifts[state, value]
+                weights[2 * particle + value] *= ratios[state, value]
                 children.hashes[2 * particle + value] += shifts[state, value]
     for edge in range(unsigned(2 * count)):
         ends[edge], weight, key = DROPPED, weights[edge], children.hashes[edge]
@@ -186,10 +187,11 @@ def _thin(
     """Keep the children over a threshold, and the others with a chance of their weight over it, at
     evenly spaced draws. The kept weights sum to about 1. Returns how many there are."""
     threshold = total / width if made > width else 0.0
-    for _ in range(3 * (made > width)):  # each time lower, and still leaving no more than `width`
+    for _ in range(3 if made > width else 0):  # each time lower, and leaving at most `width`
         heavy, light = 0, 0.0
         for weight in children.weights[:made]:
-            heavy, light = heavy + (weight > threshold), light + weight * (weight <= threshold)
+            heavy += 1 if weight > threshold else 0
+            light += 0.0 if weight > threshold else weight
         threshold = light / max(width - heavy, 1)
     count, distance = 0, draw * threshold
     for child in range(made):
@@ -197,7 +199,7 @@ def _thin(
         if weight <= threshold:
             distance -= weight
         if (weight > threshold or distance < 0) and count < len(kept.weights):
-            distance += threshold * (distance < 0)
+            distance += threshold if distance < 0 else 0.0
             kept.weights[count] = max(weight, threshold) / total
             children.names[child], count = count, count + 1
     return count
@@ -217,3 +219,6 @@ def _move_on(
             for move in range(unsigned(automata.starts[turn]), unsigned(automata.starts[turn + 1])):
                 at = unsigned(automata.places[move])
                 own[at] = automata.targets[move, own[at], edge & 1]
+
+
+filtered = filter_particles

@@ -1,9 +1,9 @@
 """A blocked Gibbs sampler that stays correct, and connected, under hard rows.
 
-A scout walks the problem by the moves of `local.moves`, and offers each move's block to the chains.
-Every chain that agrees with the scout on the block, before or after, makes a Gibbs choice between
-those two states. The scout never looks at the chains, so however it picks blocks, each step keeps
-their distribution exact. Any two feasible worlds are joined by such blocks.
+A proposal chain walks the problem by the moves of `local.moves`, and offers each move's block to
+the other chains. Each that agrees with it on the block, before or after, makes a Gibbs choice
+between those two states. The proposal chain never looks at them, so however it picks blocks, each
+step keeps their distribution exact. Any two feasible worlds are joined by such blocks.
 """
 
 from __future__ import annotations
@@ -51,11 +51,11 @@ class Sampler:
 
     def __init__(self, problem: Problem, feasible: Bools, chains: int, seed: int) -> None:
         self._wiring = wiring = wire(problem)
-        self._scout, self._move = walker_at(wiring, feasible), new_move(wiring)
+        self._proposer, self._move = walker_at(wiring, feasible), new_move(wiring)
         self._move.state["random"] = np.random.SeedSequence(seed % 2**64).generate_state(1, "u8")
         self._chains = Chains(
-            values=np.tile(self._scout.values, (chains, 1)),
-            counts=np.tile(self._scout.counts, (chains, 1)),
+            values=np.tile(self._proposer.values, (chains, 1)),
+            counts=np.tile(self._proposer.counts, (chains, 1)),
             free=np.flatnonzero(wiring.definition < 0),
             cursor=np.zeros(1, np.int64),
             offers=np.zeros(len(feasible), np.int64),
@@ -63,20 +63,23 @@ class Sampler:
         )
         self.chains, self.stop = chains, np.zeros(1, bool)
         self.work = (chains + 1) * (len(wiring.uses) + len(self._chains.free) + 1)  # of a sweep
+        self.sweep_proposals(np.ones(0))  # compiles the kernel before any clock is read
 
-    def roam(self, coldness: Floats) -> None:
-        """Sweep the scout alone, once at each of these factors on the objective."""
-        self._sweep(coldness, np.empty((len(coldness), 0, 0), bool))
+    def sweep_proposals(self, betas: Floats) -> None:
+        """Sweep the proposal chain alone, once at each of these inverse temperatures."""
+        self._sweep(betas, np.empty((len(betas), 0, 0), bool))
+
+    roam = sweep_proposals
 
     def scatter(self, problem: Problem, sweeps: int) -> None:
-        """Start each chain where the scout ends an annealing, so that they may find other modes."""
+        """Start each chain at the end of an annealing run, so that they may find other modes."""
         reweigh(self._wiring, problem)
         soft = problem.weights[problem.weights < math.inf]
         strongest = np.abs(np.concatenate((problem.scores, soft))).max(initial=4)
-        coldness = np.geomspace(1, 1 / (1 + strongest), sweeps)[::-1]
+        betas = np.geomspace(1, 1 / (1 + strongest), sweeps)[::-1]
         for chain in range(self.chains):
-            self.roam(np.append(1e-300, coldness))  # the first sweep forgets the last mode
-            self._chains.values[chain], self._chains.counts[chain] = self._scout
+            self.sweep_proposals(np.append(1e-300, betas))  # the first sweep forgets the last mode
+            self._chains.values[chain], self._chains.counts[chain] = self._proposer
 
     def draw(self, problem: Problem, sweeps: int) -> Iterator[Bools]:
         """Which events happen, by sweep, chain and event, some sweeps at a time."""
@@ -95,25 +98,28 @@ class Sampler:
             0, chains.moves
         )
 
-    def _sweep(self, coldness: Floats, drawn: Bools) -> None:
-        _sweep(self._wiring, self._scout, self._move, self._chains, coldness, self.stop, drawn)
+    def _sweep(self, betas: Floats, drawn: Bools) -> None:
+        _sweep(self._wiring, self._proposer, self._move, self._chains, betas, self.stop, drawn)
 
 
 @kernel
 def _sweep(
     wiring: Wiring,
-    scout: Walker,
+    proposer: Walker,
     move: Move,
     chains: Chains,
-    coldness: Floats,
+    betas: Floats,
     stop: Bools,
     drawn: Bools,
 ) -> None:
-    """A sweep starts a block at each free variable. `drawn` says how many chains take part."""
+    """A sweep starts a block at each free variable, and has an inverse temperature in ``betas``.
+
+    The shape of ``drawn`` says how many chains take part.
+    """
     state, free = move.state[0], len(chains.free)
     for sweep in range(len(drawn)):
-        # A warmer scout visits states that the chains may be in and must find a way out of.
-        warm = coldness[sweep] * (0.5 if uniform(move) < 0.3 else 1.0)
+        # Hotter proposals visit states that the chains may be in and must find a way out of.
+        beta = betas[sweep] * (0.5 if uniform(move) < 0.3 else 1.0)
         flips = 0
         for _ in range(free):
             if stop[0] or flips > 8 * free:  # large blocks must not make a sweep quadratic
@@ -121,26 +127,27 @@ def _sweep(
             chains.cursor[0] = (chains.cursor[0] + 1) % free
             first = chains.free[chains.cursor[0]]
             repairs = int(1 / uniform(move)) - 1  # of soft rows: mostly few, sometimes very many
-            gain = propose(wiring, scout, move, first, coldness[sweep], repairs, free, math.inf)
+            gain = propose(wiring, proposer, move, first, betas[sweep], repairs, free, math.inf)
             flips += state.size
             if not state.hard:
                 for chain in range(drawn.shape[1]):
-                    _offer(wiring, scout, move, chains, chain)
-            finish(wiring, scout, move, not state.hard and _chooses(move, warm * gain))
+                    _offer(wiring, proposer, move, chains, chain)
+            finish(wiring, proposer, move, not state.hard and _chooses(move, beta * gain))
         for chain in range(drawn.shape[1]):
             _record(wiring, chains, chain, drawn[sweep, chain])
 
 
 @inlined
-def _offer(wiring: Wiring, scout: Walker, move: Move, chains: Chains, chain: int) -> None:
+def _offer(wiring: Wiring, proposer: Walker, move: Move, chains: Chains, chain: int) -> None:
     walker, size = Walker(chains.values[chain], chains.counts[chain]), move.state[0].size
-    differs = walker.values[move.block[0]] ^ scout.values[move.block[0]]
+    differs = walker.values[move.block[0]] ^ proposer.values[move.block[0]]
     for at in range(1, size):
-        if walker.values[move.block[at]] ^ scout.values[move.block[at]] != differs:
+        if walker.values[move.block[at]] ^ proposer.values[move.block[at]] != differs:
             return
     gain = flip_block(wiring, walker, move)
     for at in range(size):
-        chains.offers[move.block[at]] += gain > -math.inf
+        if gain > -math.inf:
+            chains.offers[move.block[at]] += 1
     if _chooses(move, gain):
         chains.moves[0] += 1
     else:

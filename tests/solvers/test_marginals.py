@@ -110,7 +110,7 @@ def test_samples_depend_on_the_seed_and_not_on_the_batch():
 def test_with_room_for_every_particle_filtering_is_an_exact_sum(problem):
     true = enumerated(problem)[1]
     with mock.patch.object(particles, "NARROWEST", 2**12):
-        found = particles.filtered(problem, 1e-9, 0)
+        found = particles.filter_particles(problem, 1e-9, 0)
     if true is None or automata_of(problem, 0.0) is None:
         assert found is None
     else:
