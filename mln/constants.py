@@ -66,7 +66,7 @@ class Constants(dict[Any, int]):
 
     def shifted(self, by: int) -> Ints:
         """By id, that of the whole number which is so much larger; -1 if there is none."""
-        if len(self._shifted.get(by, ())) != len(self.texts):
+        if by not in self._shifted or len(self._shifted[by]) != len(self.texts):
             ids = [self.get(str(int(t) + by), -1) if WHOLE.fullmatch(t) else -1 for t in self.texts]
             self._shifted[by] = np.array(ids, np.int32)
         return self._shifted[by]

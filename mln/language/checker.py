@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from jointie.mln.errors import InputError, Place, others, placed, unknown
+from jointie.mln.errors import InputError, Place, unknown
 from jointie.mln.language.conditions import kind_of
 from jointie.mln.language.counts import linear_form
 from jointie.mln.language.syntax import (
@@ -21,6 +19,7 @@ from jointie.mln.language.syntax import (
     Exists,
     Expression,
     Formula,
+    Inverse,
     Not,
     Offset,
     Predicate,
@@ -28,32 +27,44 @@ from jointie.mln.language.syntax import (
     Rule,
     Variable,
     atoms_in,
+    compared_constants,
     is_numeric,
     parts_of,
     variable_in,
 )
+from jointie.mln.notes import Notes
 
-_UNSPACED_OFFSET = re.compile(r"(.+)-([0-9]+)")
 
-
-def check(program: Program) -> Program:
-    """The program, if it makes sense, with warnings of what is valid but probably a slip."""
-    warnings = _Warnings()
-    program = _with_closed_weight_tables(program, warnings)
+def check(program: Program, as_tuffy: bool = False) -> Program:
+    """The program, if it makes sense. ``as_tuffy`` only warns of the slips that Tuffy accepts."""
+    notes = _Notes(as_tuffy)
+    program = _with_closed_weight_tables(program, notes)
     for rule in program.rules:
-        _check_rule(rule, _check_variables(program, (rule.formula,), rule.place, warnings))
+        _check_rule(rule, _check_variables(program, (rule.formula,), rule.place, notes))
     for definition in (*program.derivations, *program.scopes):
         formulas = (definition.head, *definition.body)
-        scope = _check_variables(program, formulas, definition.place, warnings)
+        scope = _check_variables(program, formulas, definition.place, notes)
         if scope.per_constant:
             raise InputError("'+' belongs in a weighted rule", scope.per_constant[0].place)
-    program = _without_idle_scopes(program, warnings)
+    program = _without_idle_scopes(program, notes)
     for structure in program.structures:
         if program.predicates[structure.predicate].closed:
             raise InputError("a table of weights can have no structure", structure.place)
+    for inverse in program.inverses:
+        _check_inverse(program, inverse)
     _check_strata(program.derivations)
-    _warn_of_open_bodies(program, warnings)
-    return replace(program, warnings=tuple(warnings.lines()))
+    if not as_tuffy:  # which runs each `:=` rule once, in the order of the file
+        _check_strata(program.scopes)
+    _check_derivations(program, notes)
+    return replace(program, warnings=tuple(notes.summary()))
+
+
+def reads_only_facts(predicate: str) -> str:
+    """The complaint about a `:-` rule whose body has a predicate that inference decides."""
+    return (
+        f"':-' reads only facts, and would miss what inference decides about {predicate}; to"
+        " constrain the answer, write a rule with '=>', or #acyclic; to make candidates, write ':='"
+    )
 
 
 def check_member(program: Program, kind: str, text: str, place: Place | None = None) -> None:
@@ -69,24 +80,23 @@ def check_arity(predicate: Predicate, found: int, place: Place | None) -> None:
         raise InputError(f"{declared} takes {takes}, found {found}", place)
 
 
-class _Warnings:
-    """Each kind is said once, at its first place, with the number of the others."""
+class _Notes(Notes):
+    def __init__(self, as_tuffy: bool) -> None:
+        super().__init__()
+        self.as_tuffy = as_tuffy
 
-    def __init__(self) -> None:
-        self._kinds: dict[str, dict[str, None]] = defaultdict(dict)
-
-    def add(self, kind: str, place: Place | None, message: str) -> None:
-        self._kinds[kind][placed(place, message)] = None
-
-    def lines(self) -> Iterator[str]:
-        return (next(iter(texts)) + others(len(texts)) for texts in self._kinds.values())
+    def slip(self, kind: str, place: Place | None, message: str) -> None:
+        """Valid for Tuffy, but almost surely not what was meant."""
+        if not self.as_tuffy:
+            raise InputError(message, place)
+        self.add(kind, place, message)
 
 
 @dataclass
 class _Scope:
     """What is known about the variables of a rule, or of one quantifier in it."""
 
-    warnings: _Warnings
+    notes: _Notes
     types: dict[str, str] = field(default_factory=dict)
     tested: list[Variable] = field(default_factory=list)
     per_constant: list[Variable] = field(default_factory=list)
@@ -97,14 +107,14 @@ class _Scope:
         earlier = self.types.setdefault(variable.name, kind)
         if earlier != kind and not (is_numeric(earlier) and is_numeric(kind)):
             message = f"'{variable.name}' has the types {earlier} and {kind}; it ranges over both"
-            self.warnings.add("types", variable.place, message)
+            self.notes.add("variable of two types", variable.place, message)
         if variable.per_constant:
             self.per_constant.append(variable)
         if closed and is_numeric(kind):
             self.in_tables.add(variable.name)
 
 
-def _with_closed_weight_tables(program: Program, warnings: _Warnings) -> Program:
+def _with_closed_weight_tables(program: Program, notes: _Notes) -> Program:
     """Tuffy takes weights from a table without a star, whose atoms are then just the evidence."""
     predicates = dict(program.predicates)
     for rule in program.rules:
@@ -119,32 +129,59 @@ def _with_closed_weight_tables(program: Program, warnings: _Warnings) -> Program
                 name = tables[0].name
                 predicates[name] = replace(tables[0], closed=True)
                 message = f"{name} gives weights, so it is read as closed; declare it as *{name}"
-                warnings.add(f"weights {name}", rule.place, message)
+                notes.add(f"weights {name}", rule.place, message)
     return replace(program, predicates=predicates)
 
 
-def _without_idle_scopes(program: Program, warnings: _Warnings) -> Program:
+def _without_idle_scopes(program: Program, notes: _Notes) -> Program:
     """Tuffy takes `:=` on a closed predicate, to no effect."""
     scopes = []
     for scope in program.scopes:
         name = scope.head.predicate
         if program.predicates[name].closed and scope.prior is None:
             message = f"{name} is closed, so ':=' has no effect; derive its facts with ':-'"
-            warnings.add("scope", scope.place, message)
+            notes.slip("idle scope", scope.place, message)
         else:
             scopes.append(scope)
     return replace(program, scopes=tuple(scopes))
 
 
-def _warn_of_open_bodies(program: Program, warnings: _Warnings) -> None:
+def _check_derivations(program: Program, notes: _Notes) -> None:
+    """Whether an open predicate also has scores is known only with the data."""
+    decided = {scope.head.predicate for scope in program.scopes} | {*program.inverted_predicates}
     for definition in program.derivations:
         for atom in atoms_in(And(definition.body)):
-            if not program.predicates[atom.predicate].closed:
-                message = (
-                    f"':-' reads only the facts of the open predicate {atom.predicate}, never the"
-                    " answer; to constrain the answer, write a rule with '=>', or #acyclic"
-                )
-                warnings.add(f"open {atom.predicate}", definition.place, message)
+            name = atom.predicate
+            if name in decided or (notes.as_tuffy and not program.predicates[name].closed):
+                notes.slip(f"':-' over {name}", atom.place, reads_only_facts(name))
+
+
+def _check_inverse(program: Program, inverse: Inverse) -> None:
+    structured = {structure.predicate: structure for structure in program.structures}
+    sides = []
+    for atom in (inverse.left, inverse.right):
+        predicate = program.predicates[atom.predicate]
+        if predicate.closed:
+            message = f"'{predicate.name}' is closed; derive the other spelling of a fact with ':-'"
+            raise InputError(message, atom.place)
+        if predicate.name in structured:
+            message = f"`{structured[predicate.name].text}` needs each pair in one spelling"
+            raise InputError(f"{message}, so {predicate.name} can have no #inverse", atom.place)
+        types: dict[str, str] = {}
+        for term, kind in zip(atom.terms, predicate.types, strict=True):
+            if isinstance(term, Constant):
+                check_member(program, kind, term.text, atom.place)
+            elif isinstance(term, Offset) or term.per_constant or term.name in types:
+                raise InputError("#inverse takes constants and different variables", atom.place)
+            else:
+                types[term.name] = kind
+        sides.append(types)
+    if sides[0] != sides[1]:
+        message = "both sides of #inverse need the same variables, in columns of the same types"
+        raise InputError(message, inverse.place)
+    if inverse.left == inverse.right:
+        message = "both sides of #inverse are the same; swap the variables on one side"
+        raise InputError(message, inverse.place)
 
 
 def _check_rule(rule: Rule, scope: _Scope) -> None:
@@ -164,9 +201,9 @@ def _check_rule(rule: Rule, scope: _Scope) -> None:
 
 
 def _check_variables(
-    program: Program, formulas: Iterable[Formula], place: Place | None, warnings: _Warnings
+    program: Program, formulas: Sequence[Formula], place: Place | None, notes: _Notes
 ) -> _Scope:
-    free = _Scope(warnings)
+    free = _Scope(notes)
 
     def visit(formula: Formula, bound: dict[str, _Scope]) -> None:
         match formula:
@@ -204,7 +241,7 @@ def _check_variables(
     def visit_quantified(
         names: tuple[str, ...], parts: Iterable[Formula], bound: dict[str, _Scope]
     ) -> None:
-        inner = _Scope(warnings)
+        inner = _Scope(notes)
         for part in parts:
             visit(part, bound | dict.fromkeys(names, inner))
         for name in names:
@@ -220,11 +257,23 @@ def _check_variables(
             hint = "; a minus needs spaces around it" if "-" in variable.name else ""
             message = f"the variable '{variable.name}' of a condition occurs in no atom{hint}"
             raise InputError(message, variable.place)
-    for name in free.types:
-        if (found := _UNSPACED_OFFSET.fullmatch(name)) and found[1] in free.types:
-            message = f"{name} is one variable; for an offset, write {found[1]} - {found[2]}"
-            warnings.add("offset", place, message)
+    whole = And(tuple(formulas))
+    _check_spacing(whole, notes)
+    for variable, constant in compared_constants(whole):
+        if variable.name in free.types:
+            check_member(program, free.types[variable.name], constant.text, variable.place)
     return free
+
+
+def _check_spacing(formula: Formula, notes: _Notes) -> None:
+    """A name may hold a minus, so ``i-1`` is one variable, which has nothing to do with ``i``."""
+    terms = (term for atom in atoms_in(formula) for term in atom.terms)
+    variables = {variable.name: variable for variable in map(variable_in, terms) if variable}
+    for name, variable in variables.items():
+        before, _, after = name.rpartition("-")
+        if before in variables and (after.isdecimal() or after in variables):
+            message = f"{name} is one variable; rename it, or write {before} - {after} to subtract"
+            notes.slip("unspaced offset", variable.place, message)
 
 
 def _check_test(test: Expression, place: Place | None) -> None:

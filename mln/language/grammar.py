@@ -29,7 +29,8 @@ start: statement*
     | [_PRIOR NUMBER _RSQB] application (DERIVE | SCOPE) formula PERIOD  -> definition
     | [CLOSED] NAME _DOMAIN (term ("," term)*)? "}"                      -> domain
     | "#include" STRING                                                  -> include
-    | SCALE NAME NUMBER                                                  -> scale
+    | SETTING NAME NUMBER                                                -> setting
+    | _INVERSE application COMPARE application [PERIOD]                  -> inverse
     | STRUCTURE NAME                                                     -> structure
 ?weight: WEIGHT "."? | NAME ":"
 
@@ -75,7 +76,8 @@ BANG: "!"
 OPTIONAL: "?"
 DERIVE: ":-"
 SCOPE: ":="
-SCALE: "#scale"
+SETTING: /#(scale|threshold)/
+_INVERSE: "#inverse"
 FROZEN: "@"
 PERIOD: "."
 PLUS: "+"
@@ -118,7 +120,7 @@ class _Context(PostLex):
             after_operand = before.type in _ENDS_OPERAND
             may_start = depth == 0 and (after_operand or before.type in _BETWEEN_STATEMENTS)
             may_continue = after_operand and token.line == before.line
-            if kind == "NUMBER" and earlier.type != "SCALE":
+            if kind == "NUMBER" and earlier.type != "SETTING":
                 signed = token[0] in "+-"
                 leads = after.type in _STARTS_FORMULA and after.line == token.line
                 if may_start and (leads or not (signed and may_continue)):
@@ -177,6 +179,18 @@ class Source:
         """The statement on one line, without comments."""
         written = self.text[statement.meta.start_pos : statement.meta.end_pos]
         return _GAPS.sub(lambda found: found[1] or " ", written)
+
+    def comment_beside(self, statement: Tree) -> str:
+        """The ``//`` comment that follows the statement on its last line."""
+        rest = self._lines[statement.meta.end_line - 1][statement.meta.end_column - 1 :].strip()
+        return rest.lstrip("/").strip() if rest.startswith("//") else ""
+
+    def comment_above(self, statement: Tree) -> str:
+        """The lines of ``//`` comments directly above the statement, as one."""
+        first = last = statement.meta.line - 1
+        while first > 0 and self._lines[first - 1].lstrip().startswith("//"):
+            first -= 1
+        return " ".join(line.strip().lstrip("/").strip() for line in self._lines[first:last])
 
     def statements(self) -> list[Tree]:
         try:

@@ -26,17 +26,24 @@ Reader = Callable[[Path], str]
 Statements = Iterator[tuple[Source, Tree]]
 
 
-def load_program(paths: str | Path | Iterable[str | Path], read: Reader = read_text) -> Program:
-    """The program in a rule file, or in several read as one."""
+def load_program(
+    paths: str | Path | Iterable[str | Path], read: Reader = read_text, *, as_tuffy: bool = False
+) -> Program:
+    """The program in a rule file, or in several read as one.
+
+    ``as_tuffy`` accepts what Tuffy does, so that a likely slip gets a warning instead of an error.
+    """
     seen: set[Path] = set()
     listed = [paths] if isinstance(paths, str | Path) else paths
-    return _program([found for path in listed for found in _read(Path(path), (), seen, read)])
+    statements = [found for path in listed for found in _read(Path(path), (), seen, read)]
+    return _with_facts_apart(check(_program(statements), as_tuffy))
 
 
-def parse_program(text: str, name: str = "<rules>") -> Program:
+def parse_program(text: str, name: str = "<rules>", *, as_tuffy: bool = False) -> Program:
     """The program in the text. Its includes are relative to the folder of ``name``."""
     source = Source(text.removeprefix("\ufeff"), name)
-    return _program(list(_expand(source, (), set(), read_text)))
+    statements = list(_expand(source, (), set(), read_text))
+    return _with_facts_apart(check(_program(statements), as_tuffy))
 
 
 def _read(path: Path, chain: tuple[Path, ...], seen: set[Path], read: Reader) -> Statements:
@@ -73,15 +80,14 @@ def _program(statements: list[tuple[Source, Tree]]) -> Program:
         else:
             others.append(statement)
 
-    rules = []
+    inverses = []
     definitions: dict[str, list[syntax.Definition]] = {":-": [], ":=": []}
     domains: dict[str, tuple[str, ...]] = {}
-    closed_types, scales = set(), {}
+    closed_types = set()
+    settings: dict[str, dict[str, float]] = {"#scale": {}, "#threshold": {}}
     structures: dict[str, syntax.Structure] = {}
     for statement in others:
         match statement.tree:
-            case Tree("rule"):
-                rules.append(statement.rule())
             case Tree("definition", [_, _, Token() as arrow, _, _]):
                 definitions[arrow].append(statement.definition())
             case Tree("domain", [star, *_]):
@@ -89,21 +95,40 @@ def _program(statements: list[tuple[Source, Tree]]) -> Program:
                 domains[name] = tuple(dict.fromkeys((*domains.get(name, ()), *constants)))
                 if star:
                     closed_types.add(name)
-            case Tree("scale"):
-                name, factor = statement.scale()
-                scales[name] = factor
+            case Tree("setting", [Token() as directive, *_]):
+                name, number = statement.setting()
+                settings[directive][name] = number
+            case Tree("inverse"):
+                inverses.append(statement.inverse())
             case Tree("structure"):
                 structure = statement.structure()
                 earlier = structures.setdefault(structure.predicate, structure)
                 if earlier != structure:
                     message = f"a predicate has one structure; {earlier.place} has `{earlier.text}`"
                     raise InputError(message, structure.place)
-    derivations, scopes = map(tuple, definitions.values())
-    program = Program(
-        predicates, tuple(rules), derivations, scopes, domains, scales, tuple(structures.values()),
+    return Program(
+        predicates,
+        rules=tuple(_rules([statement for statement in others if statement.tree.data == "rule"])),
+        derivations=tuple(definitions[":-"]),
+        scopes=tuple(definitions[":="]),
+        domains=domains,
+        scales=settings["#scale"],
+        structures=tuple(structures.values()),
         closed_types=frozenset(closed_types),
-    )  # fmt: skip
-    return _with_facts_apart(check(program))
+        inverses=tuple(dict.fromkeys(inverses)),
+        thresholds=settings["#threshold"],
+    )
+
+
+def _rules(statements: list[Statement]) -> Iterator[Rule]:
+    """A comment above an unbroken run of rules belongs to each that has none beside it."""
+    heading, next_line = "", None
+    for statement in statements:
+        source, tree = statement.source, statement.tree
+        if (source, tree.meta.line) != next_line:
+            heading = source.comment_above(tree)
+        next_line = source, tree.meta.end_line + 1
+        yield statement.rule(source.comment_beside(tree) or heading)
 
 
 def _with_facts_apart(program: Program) -> Program:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import textwrap
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any
 
 from jointie.mln.constants import text_of
@@ -20,6 +22,7 @@ from jointie.mln.language.syntax import (
     Formula,
     Iff,
     Implies,
+    Inverse,
     Not,
     Offset,
     Or,
@@ -42,13 +45,29 @@ def program_text(program: Program) -> str:
             for name, texts in program.domains.items()
         ),
         (f"#scale {name} {number_text(factor)}" for name, factor in program.scales.items()),
+        (f"#threshold {name} {number_text(at)}" for name, at in program.thresholds.items()),
+        map(inverse_text, program.inverses),
         (structure.text for structure in program.structures),
         (f"{atom_text(name, row)}." for name, rows in program.facts.items() for row in rows),
         (definition_text(definition, ":-") for definition in program.derivations),
         (definition_text(definition, ":=") for definition in program.scopes),
-        map(rule_text, program.rules),
+        _commented(program.rules),
     )
     return "\n".join(filter(None, ("".join(f"{line}\n" for line in lines) for lines in sections)))
+
+
+def _commented(rules: Iterable[Rule]) -> Iterator[str]:
+    """Each run of rules that share a comment stands under it, apart from the others."""
+    for at, (comment, run) in enumerate(groupby(rules, lambda rule: rule.comment)):
+        if at > 0:
+            yield ""
+        for line in textwrap.wrap(comment, 97, break_long_words=False, break_on_hyphens=False):
+            yield f"// {line}"
+        yield from map(rule_text, run)
+
+
+def inverse_text(inverse: Inverse) -> str:
+    return f"#inverse {formula_text(inverse.left)} = {formula_text(inverse.right)}"
 
 
 def declaration_text(predicate: Predicate) -> str:

@@ -66,7 +66,7 @@ class Statement:
             raise self.error(f"'{name}' is declared at {earlier.place}; {_NEEDS_WEIGHT}", name)
         return declared
 
-    def rule(self) -> syntax.Rule:
+    def rule(self, comment: str) -> syntax.Rule:
         label, frozen, weight, formula, period = self.children
         if not weight and not period:
             raise self.error(_NEEDS_WEIGHT, self.tree)
@@ -85,6 +85,7 @@ class Statement:
             label and tokens.unquote(label, self.source.place(label)),
             self.source.place(self.tree),
             self.source.words(self.tree),
+            comment,
         )
 
     def definition(self) -> syntax.Definition:
@@ -108,11 +109,20 @@ class Statement:
             raise unknown("type", name, types, self.source.place(name))
         return str(name), [self.constant(one, syntax.is_numeric(name)).text for one in members]
 
-    def scale(self) -> tuple[str, float]:
-        _, name, factor = self.children
+    def setting(self) -> tuple[str, float]:
+        directive, name, written = self.children
         if self.predicate(name).closed:
-            raise self.error(f"'{name}' is closed, so it has no scores to scale", name)
-        return str(name), self.number(factor)
+            raise self.error(f"'{name}' is closed, so it has no scores for {directive}", name)
+        number = self.number(written)
+        if directive == "#threshold" and not 0 < number < 1:
+            raise self.error(f"a threshold lies between 0 and 1, found {written}", written)
+        return str(name), number
+
+    def inverse(self) -> syntax.Inverse:
+        left, sign, right, _ = self.children
+        if sign != "=":
+            raise self.error("expected '=', as in #inverse Before(a, b) = After(b, a)", sign)
+        return syntax.Inverse(self.atom(left), self.atom(right), self.source.place(left))
 
     def structure(self) -> syntax.Structure:
         directive, name = self.children

@@ -9,6 +9,7 @@ from functools import cache, cached_property
 from typing import Any
 
 from jointie.mln.errors import Place
+from jointie.mln.notes import Note
 
 
 @dataclass(frozen=True)
@@ -140,6 +141,15 @@ class Structure:
 
 
 @dataclass(frozen=True)
+class Inverse:
+    """`#inverse Rel(a, b, BEFORE) = Rel(b, a, AFTER)`: two spellings of one atom."""
+
+    left: Atom
+    right: Atom
+    place: Place | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
 class Rule:
     formula: Formula
     weight: float | Variable  # inf for a hard rule; a variable reads it from a weight table
@@ -147,6 +157,7 @@ class Rule:
     label: str | None = None
     place: Place | None = field(default=None, compare=False, repr=False)
     text: str = field(default="", compare=False, repr=False)  # as the user wrote it, on one line
+    comment: str = field(default="", compare=False, repr=False)  # beside it or above it
 
     @property
     def hard(self) -> bool:
@@ -175,11 +186,19 @@ class Program:
     structures: tuple[Structure, ...] = ()  # at most one for a predicate
     facts: Facts = field(default_factory=dict)  # of closed predicates, shared by all instances
     closed_types: frozenset[str] = frozenset()  # `*label = {O, N}`: they have no other constant
-    warnings: tuple[str, ...] = field(default=(), compare=False)  # about the text, with places
+    inverses: tuple[Inverse, ...] = ()
+    thresholds: dict[str, float] = field(default_factory=dict)  # `#threshold Span 0.4`
+    warnings: tuple[Note, ...] = field(default=(), compare=False)  # about the text
 
     @cached_property
     def open_predicates(self) -> tuple[str, ...]:
         return tuple(name for name, predicate in self.predicates.items() if not predicate.closed)
+
+    @cached_property
+    def inverted_predicates(self) -> tuple[str, ...]:
+        """Those that an `#inverse` names."""
+        named = {atom.predicate for pair in self.inverses for atom in (pair.left, pair.right)}
+        return tuple(name for name in self.predicates if name in named)
 
 
 @cache
@@ -215,6 +234,25 @@ def counts_in(amount: Expression) -> Iterator[Count]:
     elif isinstance(amount, Call):
         for argument in amount.arguments:
             yield from counts_in(argument)
+
+
+def compared_constants(formula: Formula) -> Iterator[tuple[Variable, Constant]]:
+    """The two sides of each test such as ``t = Person`` or ``t != Person``."""
+
+    def within(test: Expression) -> Iterator[tuple[Variable, Constant]]:
+        match test:
+            case Call("=" | "!=", (Variable() as variable, Constant() as constant)):
+                yield variable, constant
+            case Call("=" | "!=", (Constant() as constant, Variable() as variable)):
+                yield variable, constant
+            case Call(_, arguments):
+                for argument in arguments:
+                    yield from within(argument)
+
+    if isinstance(formula, Condition):
+        yield from within(formula.test)
+    for part in parts_of(formula):
+        yield from compared_constants(part)
 
 
 def variable_in(term: Term) -> Variable | None:

@@ -62,6 +62,6 @@ def stray(text: str, position: int) -> str:
     if character == '"':
         return "this string is not closed on its line"
     if character == "#":
-        directives = "#include, #scale, #equivalence, #acyclic or #tree"
+        directives = "#include, #scale, #threshold, #inverse, #equivalence, #acyclic or #tree"
         return f"unexpected '#'; a comment starts with //, and a directive is {directives}"
     return f"unexpected character {character!r}; put such a constant in double quotes"

@@ -1,20 +1,25 @@
-"""The same rules under other weights and scales."""
+"""The same rules under other weights, scales, biases and thresholds."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from string import ascii_lowercase
 
 from jointie.mln.errors import InputError, unknown
 from jointie.mln.language.printer import rule_text
-from jointie.mln.language.syntax import Program, Rule
+from jointie.mln.language.syntax import Atom, Constant, Program, Rule, Term, Variable
 
 ALL_HARD = "*"
+BIAS = "bias"  # the label of the rules that `with_bias` writes
 
 
 def reweighted(
-    program: Program, weights: Mapping[str | int, float], scales: Mapping[str, float]
+    program: Program,
+    weights: Mapping[str | int, float],
+    scales: Mapping[str, float],
+    thresholds: Mapping[str, float] | None = None,
 ) -> Program:
     """A rule is named by its label, or its number from 1; ``*`` stands for the other hard rules."""
     labels = [rule.label for rule in program.rules if rule.label]
@@ -27,9 +32,14 @@ def reweighted(
             raise InputError(
                 f"expected a number, or inf for a hard rule, as weight; found {weight}"
             )
-    for name, scale in scales.items():
+    thresholds = {name: float(threshold) for name, threshold in (thresholds or {}).items()}
+    for name in (*scales, *thresholds):
         if name not in program.open_predicates:
             raise unknown("open predicate", name, program.open_predicates)
+    for name, threshold in thresholds.items():
+        if not 0 < threshold < 1:
+            raise InputError(f"a threshold lies between 0 and 1, found {threshold} for {name}")
+    for name, scale in scales.items():
         if not math.isfinite(scale):
             raise InputError(f"expected a finite number as the scale of {name}, found {scale}")
 
@@ -39,7 +49,27 @@ def reweighted(
         new = next((weights[name] for name in names if name is not None and name in weights), None)
         rules.append(rule if new is None or new == rule.weight else with_weight(rule, float(new)))
     factors = {name: float(scale) for name, scale in scales.items()}
-    return replace(program, rules=tuple(rules), scales=program.scales | factors)
+    return replace(
+        program,
+        rules=tuple(rules),
+        scales=program.scales | factors,
+        thresholds=program.thresholds | thresholds,
+    )
+
+
+def with_bias(program: Program, predicate: str, bias: float, label: str | None = None) -> Program:
+    """With a rule of one atom, which acts as if ``bias`` were added to each of its scores.
+
+    It replaces an earlier bias of the same atoms. A ``label`` is a constant of the marked column,
+    or else of the last one.
+    """
+    declared = program.predicates[predicate]
+    terms: list[Term] = [Variable(name) for name in ascii_lowercase[: len(declared.types)]]
+    if label is not None:
+        terms[declared.labels[-1] if declared.labels else -1] = Constant(label)
+    rule = with_weight(Rule(Atom(predicate, tuple(terms)), 0.0, label=BIAS), float(bias))
+    kept = [old for old in program.rules if (old.label, old.formula) != (BIAS, rule.formula)]
+    return replace(program, rules=(*kept, rule) if bias else tuple(kept))
 
 
 def with_weight(rule: Rule, weight: float) -> Rule:

@@ -122,7 +122,7 @@ def test_declarations_and_directives():
     program = parse_program(
         "1 Tag(w, Noun)\n**length(word, int_ n)\nTag(word, tag name!) FD: word -> name\n"
         'tag = {Noun, verb, "a b"}\ntag = {Noun, 3}\n#scale Tag 1\n#scale Tag -0.5\n'
-        "[priorProb=0.8] Tag(w, t) := length(w, n), [n > 2].\nlength(w, 0) :- Tag(w, Noun)."
+        "[priorProb=0.8] Tag(w, t) := length(w, n), [n > 2].\nlength(w, 0) :- length(w, 1)."
     )
     assert program.predicates == {
         "length": Predicate("length", ("word", "int_"), closed=True),

@@ -18,6 +18,7 @@ from jointie.mln.language.syntax import (
     Rule,
     Variable,
 )
+from jointie.mln.language.weights import with_bias
 
 texts = st.sampled_from(["A", "a", "v", "AND", "COUNT", "-3", "1.50", "é", "a b"]) | st.text(
     max_size=4
@@ -102,7 +103,7 @@ programs = st.builds(
 @settings(max_examples=150)
 @given(programs)
 def test_a_program_prints_to_text_that_parses_to_itself(program):
-    assert parse_program(program_text(program)) == program
+    assert parse_program(program_text(program), as_tuffy=True) == program
 
 
 def test_tidy_text_prints_as_it_was_written():
@@ -116,6 +117,10 @@ Cites(doc, doc)
 
 *tag = {Spam, "not spam"}
 
+#threshold Tag 0.4
+
+#inverse Topic(d, Up) = Topic(d, Rise)
+
 #equivalence Same
 #acyclic Cites
 
@@ -125,11 +130,31 @@ Link(a, b) :- Link(b, a).
 
 w: Score(d, w) => Tag(d, Spam)
 [Label] "alike" @0.5 Link(a, b), a != b, Tag(a, +t) => Tag(b, t)
+
+// A run of rules has one comment.
 -1e-07 EXIST b Link(a, b) => Tag(b, "not spam")
 Tag(a, Spam) => COUNT(b: Link(a, b), [abs(a - b) <= 3 AND a != 0]) >= 1.
+
 Score(d, k) => SUM(n: Link(d + 1, e), Score(e - 2, n)) < k.
 """
     assert program_text(parse_program(text)) == text
+
+
+def test_a_rule_has_the_comment_beside_it_or_above_its_run():
+    text = "// Not this.\nP(t)\n// Two\n// lines.\n1 P(A)\n2 P(B) // Own.\n3 P(C)\n\n4 P(D)"
+    program = parse_program(text)
+    for each in (program, parse_program(program_text(program))):
+        assert [rule.comment for rule in each.rules] == ["Two lines.", "Own.", "Two lines.", ""]
+
+
+def test_a_bias_replaces_the_earlier_one_of_the_same_atoms():
+    program = parse_program("Tag(tag!, token)")
+    for bias, label in [(1, None), (2, "O"), (-0.5, None), (3, "B"), (0, "B")]:
+        program = with_bias(program, "Tag", bias, label)
+    assert program_text(program).splitlines()[2:] == [
+        '[Label] "bias" 2 Tag(O, b)',
+        '[Label] "bias" -0.5 Tag(a, b)',
+    ]
 
 
 @given(st.lists(texts, min_size=1, max_size=3))

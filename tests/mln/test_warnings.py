@@ -26,10 +26,7 @@ def labelled(*labels):
         ("1 Entity(x, Peop)", ["Peop ", "Peop"], '"Peop " and "Peop" are two labels'),
         ("type = {Peop, O}", ["O", "Peopl", "Loc"], '"Peopl" (and 1 more like it), which the type'),
         ("type = {Peop, O}", ["O", "peop"], 'did you mean "Peop"?'),
-        ("Entity(x, O) :- Entity(x, Peop).", ["Peop", "O"], "only the facts of the open predicate"),
-        ("Allows(t) := Entity(x, t).", ["O"], "Allows is closed, so ':=' has no effect"),
         ("1 Entity(x, t) => Entity(t, x)", ["O"], "the types type and span; it ranges over both"),
-        ("1 Entity(i, O) v Entity(i-1, O)", ["O"], "for an offset, write i - 1"),
         ("1 Entity(i, O) v Entity(i - 1, O)", ["O"], '"a" (and 1 more like it), which is no plain'),
     ],
 )

@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from jointie.mln.errors import InputError, Place, others, placed
+from jointie.mln.errors import InputError, Place, others
 from jointie.mln.files import read_text
 from jointie.mln.formats.relatives.formulas import (
     FormulaReader,
@@ -33,6 +33,7 @@ from jointie.mln.language import tokens
 from jointie.mln.language.parser import MAX_INCLUDE_DEPTH, load_program
 from jointie.mln.language.printer import rule_text
 from jointie.mln.language.syntax import Program, Rule
+from jointie.mln.notes import Note
 
 MAX_VARIANTS = 1024  # of one formula with `*` or `|`
 
@@ -60,13 +61,13 @@ def load_any_program(paths: Sequence[str | Path], learning: bool = False) -> Loa
     """For ``learning``, a rule may lack a weight."""
     read = cache(read_text)  # a stream can be read only once
     try:
-        return Loaded(load_program(paths, read), False)
+        return Loaded(load_program(paths, read, as_tuffy=True), False)
     except InputError:
         translation = _Translation(list(map(Path, paths)), read, learning)
         if not translation.rewritten:
             raise
     try:
-        program = load_program(paths, translation.text_of)
+        program = load_program(paths, translation.text_of, as_tuffy=True)
     except InputError as error:
         place = error.place and Place(error.place.file, error.place.line)
         if place in translation.rewritten:  # its columns are not the user's
@@ -107,11 +108,13 @@ class _Translation:
         real = os.path.realpath(path)
         return self._texts[real] if real in self._texts else self._read(path)
 
-    def warnings(self) -> Iterator[str]:
+    def warnings(self) -> Iterator[Note]:
         for name, place in self._unused[:1]:
-            yield placed(place, f"no predicate has the type {name}{others(len(self._unused))}")
+            text = f"no predicate has the type {name}{others(len(self._unused))}"
+            yield Note("unused type", place, text)
         for place in self._regrouped[:1]:
-            yield placed(
+            yield Note(
+                "pracmln's grouping",
                 place,
                 f"this rule{others(len(self._regrouped))} is grouped as in pracmln, where v binds"
                 " tighter than ^ and EXIST covers only what follows it; parentheses settle it",

@@ -27,6 +27,7 @@ class Tuffy(Solver):
     """Local search without a seed, so its answers vary and come with no proof."""
 
     name = "tuffy"
+    grounds_rules = True
 
     def __init__(self, config: str | Path | None = None) -> None:
         self._config = config
