@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from jointie.mln.inference.explain import Audit, Explanation
     from jointie.mln.inference.marginals import Marginals
     from jointie.mln.instance import Answer, Instance
+    from jointie.mln.notes import JointieWarning
     from jointie.model import Model
     from jointie.rules import Grounded, Rules
     from jointie.solvers.adapters.ilp import IlpSolver
@@ -50,6 +51,7 @@ _HOMES = {
         "jointie.tasks": "get_task",
         "jointie.mln.errors": "InputError Place",
         "jointie.mln.inference.explain": "Audit Explanation",
+        "jointie.mln.notes": "JointieWarning",
         "jointie.mln.files": "read_lines",
         "jointie.mln.instance": "Answer Instance",
         "jointie.mln.formats.jsonl": "read_instances",
@@ -78,6 +80,7 @@ __all__ = [
     "IlpSolver",
     "InputError",
     "Instance",
+    "JointieWarning",
     "Linear",
     "Marginals",
     "Markup",

@@ -180,14 +180,15 @@ class Engine:
 
         With ``guesses``, an `unknown` answer lists the atoms at which the search ended.
         """
-        if self.thresholds:
-            from jointie.mln.inference.thresholds import thresholded
+        if self._thresholds:
+            from jointie.mln.inference.thresholds import TOLERANCE, qualified, thresholded
 
-            # An estimate is refused, so no time is spent on a good one.
-            marginals = marginals or self.sharing(0.75).marginals(network, samples=1)
-            program, instances = thresholded(network, marginals, self.thresholds)
+            marginals = marginals or self.sharing(0.75).marginals(network, tolerance=TOLERANCE)
+            program, instances = thresholded(network, marginals, self._thresholds)
+            program = replace(program, thresholds={})
             plain = replace(self.sharing(0.5), program=program, thresholds={})
-            return list(plain.each(lambda part: plain.best(part, guesses=guesses), instances))
+            answers = plain.each(partial(plain.best, guesses=guesses), instances)
+            return list(map(qualified, answers, marginals))
         return self._per_instance(
             network,
             lambda engine, part: answers_of(*engine.solve(part), guesses),
@@ -268,6 +269,10 @@ class Engine:
     @cached_property
     def chosen_solver(self) -> Solver:
         return solver_of(self.solver)
+
+    @property
+    def _thresholds(self) -> Mapping[str, float]:
+        return {**self.program.thresholds, **self.thresholds}
 
     @property
     def _options(self) -> Options:

@@ -94,7 +94,6 @@ class _Sums:
             problem, real = Problem(own.constraints, scores, -costs), features.shape[1]
             draws = sampler.draw(problem, self._warming + self._sweeps)
             values = []
-            sampler.roam(np.ones(0))  # any compiling is done here, before the alarm is set
             with alarm(self._parameters.clock.left, sampler.stop):
                 for drawn in draws:
                     if sampler.stop[0] or self._parameters.clock.expired:

@@ -89,14 +89,6 @@ def test_a_threshold_takes_both_of_two_likely_rivals():
         thresholded(network, {"C": 0.35})
 
 
-def test_a_threshold_refuses_sampled_marginals(monkeypatch):
-    monkeypatch.setattr("jointie.solvers.circuits._try_in_turn", lambda *arguments: None)
-    program = parse_program("A(x)\n0.1 A(x), [x < y] => A(y)")
-    network = ground(program, [Instance({"A": [(n, 0) for n in range(40)]}, id="long")])
-    with pytest.raises(InputError, match=r"'long'.*keep fewer candidates"):
-        thresholded(network, {"A": 0.35})
-
-
 @settings(max_examples=40)
 @given(cases())
 def test_learned_weights_zero_the_gradient_of_the_reference(case):
