@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from jointie.mln.errors import InputError, Place, unknown
 from jointie.mln.language.printer import atom_text
+from jointie.mln.language.syntax import Predicate
 from jointie.mln.printable import highlighted_atoms
+from jointie.mln.tables import Tabular, column_names, graph
 
 Atoms = Mapping[str, Sequence[Sequence[Any]]]
 """Rows of constants by predicate: ``{"Overlap": [("a", "b")]}``."""
@@ -19,7 +22,8 @@ class Instance:
     """Candidates with scores, and the facts that the rules may use.
 
     A row of ``scores`` is an atom's constants and then its score. Constants are strings or
-    numbers, and are local to the instance.
+    numbers, and are local to the instance. ``kind`` says whether the scores are "weights",
+    "logits" or "probabilities". ``text`` and any other ``data`` are handed on to the answer.
     """
 
     scores: Atoms = field(default_factory=dict)
@@ -27,10 +31,19 @@ class Instance:
     gold: Atoms | None = None
     id: str = ""
     place: Place | None = field(default=None, compare=False, repr=False)
+    kind: str | None = None
+    text: str | None = None
+    data: Any = None
 
 
 @dataclass
-class Answer:
+class Answer(Tabular):
+    """The atoms that inference makes true in one instance.
+
+    ``warnings`` has a line for each doubt about the input, such as a label that the data lacks,
+    and for anything that was waived or left unsolved. Each kind is also a `JointieWarning`, once.
+    """
+
     id: str
     status: str  # optimal, feasible, infeasible or unknown
     score: float | None  # gained scores less the cost of violated soft rules
@@ -39,6 +52,9 @@ class Answer:
     conflict: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     clustered: dict[str, list[list[Any]]] = field(default_factory=dict, repr=False)
+    text: str | None = field(default=None, repr=False)  # the instance's, as is `data`
+    data: Any = field(default=None, repr=False)
+    predicates: Mapping[str, Predicate] = field(default_factory=dict, compare=False, repr=False)
 
     def __getitem__(self, predicate: str) -> list[tuple[Any, ...]]:
         return self.true[predicate]
@@ -64,7 +80,44 @@ class Answer:
         if self.status == "feasible":
             record["bound"] = bound
         notes = {"clusters": self.clustered, "conflict": self.conflict, "warnings": self.warnings}
-        return record | {key: lines for key, lines in notes.items() if lines}
+        record |= {key: lines for key, lines in notes.items() if lines}
+        carried = {"text": self.text, "data": self.data}
+        return record | {key: value for key, value in carried.items() if value is not None}
+
+    def records(self) -> list[dict[str, Any]]:
+        """A dict for each true atom: the id, the predicate, and its constants by their types."""
+        records = []
+        for name, rows in self.true.items():
+            for row in rows:
+                constants = zip(column_names(self._predicate(name).types), row, strict=True)
+                records.append({"id": self.id, "predicate": name, **dict(constants)})
+        return records
+
+    def to_networkx(self) -> Any:
+        """A `MultiDiGraph`. An atom about two things is an edge, with its predicate and its other
+        constants as attributes. An atom about one thing is an attribute of that node.
+        """
+        predicates = map(self._predicate, self.true)
+        things = {predicate.types[0] for predicate in predicates}
+        nodes: dict[Any, dict[str, Any]] = defaultdict(dict)
+        edges = []
+        for name, rows in self.true.items():
+            types, labels = self._predicate(name).types, self._predicate(name).labels
+            for first, *rest in rows:
+                value = tuple(rest) if len(rest) > 1 else rest[0] if rest else True
+                if rest and (types[1] in things or (len(rest) > 1 and 1 not in labels)):
+                    attributes = dict(zip(column_names(types)[2:], rest[1:], strict=True))
+                    edges.append((first, rest[0], {"predicate": name, **attributes}))
+                elif not rest or (labels and 0 not in labels):
+                    nodes[first][name] = value
+                else:
+                    nodes[first].setdefault(name, []).append(value)
+        return graph(nodes, edges)
+
+    def _predicate(self, name: str) -> Predicate:
+        """An answer that was made by hand does not know its types."""
+        arity = max(map(len, self.true[name]), default=1)
+        return self.predicates.get(name) or Predicate(name, ("constant",) * arity)
 
     def __str__(self) -> str:
         return "\n  ".join([_heading(self), *listing(self), *_remarks(self)])

@@ -23,6 +23,7 @@ from jointie.cli.options import (
 )
 from jointie.mln.errors import InputError
 from jointie.mln.files import writing
+from jointie.mln.notes import Notes
 
 
 class Method(StrEnum):
@@ -102,16 +103,12 @@ def command(
 def _write(records: Iterable[dict[str, Any]], out: Path | None) -> Counter[str]:
     """Says each kind of warning once. Gives how many answers have each status, or warnings."""
     from jointie.mln.formats.jsonl import line_of
-    from jointie.mln.warning_kinds import WarningKinds
 
     counts, unfinished = Counter[str](), out and out.with_name(f"unfinished-{out.name}")
-    kinds = WarningKinds()
-    with writing(out, unfinished) as file:
+    with Notes() as notes, writing(out, unfinished) as file:
         for record in records:
             counts[record["status"]] += 1
             counts["with warnings"] += "warnings" in record
-            kinds.add(record.get("warnings", ()))
+            notes.extend(record.get("warnings", ()))
             file.write(line_of(record) + "\n")
-    for line in kinds.lines():
-        print(f"warning: {line}", file=sys.stderr)
     return counts

@@ -32,11 +32,10 @@ def command(
     from jointie.mln.formats.export import export
     from jointie.mln.formats.jsonl import read_instances, with_facts_from
     from jointie.mln.language.parser import load_program
-    from jointie.mln.warning_kinds import WarningKinds
+    from jointie.mln.notes import Notes
 
     engine = Engine(with_facts_from(facts, load_program(rules)), **given(max_size=max_size))
     network = engine.ground(list(read_instances(instances)), whole=True)
-    for line in WarningKinds(network.warnings.values()).lines():
-        print(f"warning: {line}", file=sys.stderr)
+    Notes().warn(note for notes in network.warnings.values() for note in notes)
     for path in export(network, to, out):
         print(f"wrote {path}", file=sys.stderr)

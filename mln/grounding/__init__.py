@@ -1,6 +1,6 @@
 """Grounding: joins over tables of constants turn a program and a batch into solver rows.
 
-given -> candidates -> (formulas -> bindings -> gates, per rule) -> grounder -> network
+given -> populate -> (formulas -> bindings -> gates, per rule) -> grounder -> network
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ from operator import length_hint
 from jointie.mln.errors import InputError
 from jointie.mln.grounding.cuts import add_or_defer
 from jointie.mln.grounding.grounder import Grounder
+from jointie.mln.grounding.inverses import with_gold_as_scored
 from jointie.mln.grounding.network import Network
 from jointie.mln.grounding.world import MAX_SIZE, TooLarge
 from jointie.mln.instance import Evidence, Instance
@@ -85,6 +86,8 @@ def _ground(
     seconds: float | None,
 ) -> Network:
     started, clock = running_time(), Clock(seconds)
+    if program.inverses:
+        instances = [with_gold_as_scored(program, instance) for instance in instances]
     grounder = Grounder(program, instances, evidence, limit, learning)
     if program.structures:
         from jointie.mln.grounding.structures import add_structures  # SciPy is slow to import

@@ -124,6 +124,8 @@ class JoinPlan:
         self.columns: dict[Hashable, int] = {}
         self.width = 1
         self.ensured: set[Literal] = set()  # the literals that no binding makes false
+        self.keys: set[Hashable] = set()  # the `!` keys that have a candidate in every binding
+        self.filtered: set[str] = set()  # the predicates of those that it or a branch checks
         self.constants = constants
         self.types = types
         self.sources = sources  # atoms to read from another relation than their predicate's
@@ -133,6 +135,7 @@ class JoinPlan:
         """An empty plan that starts from this one's tables."""
         branch = copy.copy(self)
         branch.steps, branch.columns, branch.ensured = [], dict(self.columns), set(self.ensured)
+        branch.keys = set(self.keys)
         return branch
 
     def add(self, step: Step | Join, *names: Hashable) -> None:

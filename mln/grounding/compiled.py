@@ -6,13 +6,13 @@ from collections import defaultdict
 from functools import cached_property
 
 from jointie.mln.constants import Constants
-from jointie.mln.grounding.definitions import CompiledDefinition, strata
+from jointie.mln.grounding.definitions import CompiledDefinition, Stratum, strata
 from jointie.mln.grounding.families import families
 from jointie.mln.grounding.labels import LabelChecks
-from jointie.mln.grounding.lookalikes import Lookalikes
 from jointie.mln.grounding.rules import CompiledRule
 from jointie.mln.grounding.shared import SharedFacts
 from jointie.mln.grounding.world import Domain, domain_of
+from jointie.mln.language.inverses import as_scopes
 from jointie.mln.language.syntax import And, Atom, Constant, Definition, Program, Variable, atoms_in
 
 
@@ -23,7 +23,7 @@ class Compiled:
         listed: dict[Domain, list[str]] = defaultdict(list)
         for kind, texts in program.domains.items():
             listed[domain_of(kind)] += texts
-        definitions = (*program.derivations, *program.scopes)
+        definitions = (*program.derivations, *program.scopes, *as_scopes(program))
         formulas = [rule.formula for rule in program.rules]
         formulas += [And((definition.head, *definition.body)) for definition in definitions]
         for atom in (atom for formula in formulas for atom in atoms_in(formula)):
@@ -37,10 +37,20 @@ class Compiled:
             for domain, texts in listed.items()
         }
         self.shared = SharedFacts(program, self.constants)
-        self.lookalikes, self.labels = Lookalikes(program), LabelChecks(program)
-        self.strata = strata(program, self.constants)
+        self.labels = LabelChecks(program)
+        self.strata = strata(program, program.derivations, self.constants)
         self.scopes = [CompiledDefinition(program, rule, self.constants) for rule in program.scopes]
         self._rules: dict[tuple[frozenset[str], bool], list[CompiledRule]] = {}
+
+    @cached_property
+    def scope_strata(self) -> list[Stratum]:
+        """They make the candidates of `:=` rules, and every spelling of a candidate."""
+        scopes = [scope for scope in self.program.scopes if scope.prior != 0]
+        return strata(self.program, [*scopes, *as_scopes(self.program)], self.constants)
+
+    @cached_property
+    def inverse_strata(self) -> list[Stratum]:
+        return strata(self.program, as_scopes(self.program), self.constants)
 
     @cached_property
     def everything(self) -> list[CompiledDefinition]:

@@ -56,7 +56,7 @@ class CompiledDefinition:
 
 
 class Stratum:
-    """`:-` rules for predicates that depend on each other, run to a fixpoint."""
+    """Rules for predicates that depend on each other, run to a fixpoint."""
 
     def __init__(
         self, program: Program, definitions: Sequence[Definition], constants: Constants
@@ -90,10 +90,10 @@ class Stratum:
             rules = self._later if grew else []
 
 
-def strata(program: Program, constants: Constants) -> list[Stratum]:
+def strata(program: Program, rules: Sequence[Definition], constants: Constants) -> list[Stratum]:
     """In an order in which every predicate is complete before another stratum reads it."""
-    needs: dict[str, set[str]] = {rule.head.predicate: set() for rule in program.derivations}
-    for rule in program.derivations:
+    needs: dict[str, set[str]] = {rule.head.predicate: set() for rule in rules}
+    for rule in rules:
         read = {atom.predicate for atom in atoms_in(And(rule.body))}
         needs[rule.head.predicate] |= read & needs.keys()
     for middle in needs:  # the transitive closure
@@ -111,7 +111,7 @@ def strata(program: Program, constants: Constants) -> list[Stratum]:
     return [
         Stratum(
             program,
-            [r for r in program.derivations if leader[r.head.predicate] == first],
+            [r for r in rules if leader[r.head.predicate] == first],
             constants,
         )
         for first in TopologicalSorter(graph).static_order()

@@ -26,11 +26,12 @@ from jointie.mln.grounding.formulas import (
 )
 from jointie.mln.grounding.helpers import Thresholds
 from jointie.mln.grounding.kernels import FALSE, TRUE
+from jointie.mln.grounding.ranges import keep_to_keys
 from jointie.mln.grounding.relation import Rows, ints
 from jointie.mln.grounding.sums import Terms, joined, unweighted
 from jointie.mln.grounding.world import World
 from jointie.mln.language.conditions import evaluate_limit
-from jointie.mln.language.syntax import free_variables
+from jointie.mln.language.syntax import Program, free_variables
 from jointie.solvers.arrays import Ints
 
 MAX_TERM = 1e11  # so that no sum that fits in memory overflows 64 bits
@@ -170,7 +171,8 @@ def at_least(world: World, rows: Rows, least: Ints) -> Ints:
 class Compiler:
     """Adds to a plan the steps that a formula's gate needs."""
 
-    def __init__(self, uncertain: frozenset[str]) -> None:
+    def __init__(self, program: Program, uncertain: frozenset[str]) -> None:
+        self.program = program
         self.uncertain = uncertain  # the predicates whose atoms may be variables
         self.needs_helpers = False
 
@@ -216,6 +218,7 @@ class Compiler:
     def _members(self, outer: JoinPlan, tally: CountRange | Addend) -> Members:
         plan = _owned(outer)
         plan.bind(ways(tally.body, self.uncertain), tally.variables)
+        keep_to_keys(plan, tally.body, self.program)
         parts = operands(Every, tally.body)
         # The joins have already made sure of the parts that evidence decides.
         left = [part for part in parts if not self._ensured(plan, part)] or parts[:1]

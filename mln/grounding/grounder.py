@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
-from jointie.mln.errors import others, placed
+from jointie.mln.errors import Place, others, placed
 from jointie.mln.grounding.bindings import check_size
-from jointie.mln.grounding.candidates import populate
 from jointie.mln.grounding.compiled import compiled
-from jointie.mln.grounding.keys import first_by_instance, key_block, key_text
-from jointie.mln.grounding.relation import filled, ints
+from jointie.mln.grounding.helpers import Falsehoods
+from jointie.mln.grounding.keys import key_blocks, key_text
+from jointie.mln.grounding.populate import populate
+from jointie.mln.grounding.relation import Rows, filled, ints
 from jointie.mln.grounding.rules import Block, CompiledRule
 from jointie.mln.grounding.world import blaming
 from jointie.mln.instance import Evidence, Instance
 from jointie.mln.language.printer import rule_text
 from jointie.mln.language.syntax import Program, Rule
 from jointie.mln.language.tokens import spell
+from jointie.mln.notes import Note
 from jointie.solvers.arrays import Bools, Ints
 from jointie.solvers.problem import Problem
 from jointie.solvers.solver import Clock
@@ -68,18 +71,17 @@ class Grounder:
         self.numbers: dict[int, dict[str, Any]] = {}  # by instance, once `spelling` has read them
         self.structures: list[GroundStructure] = []
         self.warnings: dict[int, list[str]] = defaultdict(list)
+        self.unlike_tuffy: set[int] = set()  # the rules that Tuffy would ground in another way
+        self._falsehoods: dict[int, int] = {}  # by instance, a literal that is always false
         for instance in range(len(instances)) if program.warnings else ():
             self.warnings[instance] += program.warnings
-        for instance, text in self.world.warnings:
-            self.warnings[instance].append(text)
-        for instance, rule, text in compiled(program).lookalikes.warnings(self.world):
-            self.warnings[instance].append(placed(rule.place, text))
-        for predicate in program.predicates.values():
+        for instance, note in self.world.warnings:
+            self.warnings[instance].append(note)
+        for name, predicate in program.predicates.items():
             if predicate.labels:
-                block, warnings = key_block(self.world, predicate)
+                block, broken = key_blocks(self.world, predicate, self.candidates.get(name))
                 self.blocks.append(block)
-                for instance, text in warnings:
-                    self.warnings[instance].append(placed(predicate.place, text))
+                self.refute(broken)
 
     @property
     def revision(self) -> int:
@@ -90,6 +92,7 @@ class Grounder:
         """Adds nothing if it raises `TooLarge` or `OutOfTime`."""
         world, blocks, broken, size = self.world, list[Block](), list[Block](), 0
         helpers, room = len(world.helpers), world.limit - self.size
+        skipped = world.skipped_bindings
         with blaming(rule.rule, world.limit):
             for block, done in rule.blocks(world, broken):
                 blocks.append(block)
@@ -101,35 +104,65 @@ class Grounder:
                 world.check_budget(size, done)
         self.blocks += blocks
         self.size += size
-        if broken:
+        if self.refute(broken) or world.skipped_bindings > skipped:
+            self.unlike_tuffy.update(rule.family.members)
+
+    def refute(self, broken: Sequence[Block]) -> int:
+        """For rows without literals, which the facts alone break. Gives how many rows it adds.
+
+        Each becomes a row that can never hold. Tuffy leaves them out, and so does its command here.
+        """
+        if self.world.as_tuffy:
             self.warn(broken)
+            return 0
+        for block in broken:
+            shapes = block.rows.shapes.copy()
+            shapes[:, 1:] = 1  # one literal, which must be true
+            literals = self.falsehoods(block.bindings[block.rows.bindings, 0])
+            self.blocks.append(replace(block, rows=Rows(shapes, literals), refuted=True))
+        return sum(len(block.rules) for block in broken)
+
+    def falsehoods(self, instances: Ints | None = None) -> Ints:
+        """For each of these instances, or of all, a literal of its own that is always false."""
+        world = self.world
+        wanted = (world.start[:, 0] if instances is None else instances).tolist()
+        if new := sorted({*wanted} - self._falsehoods.keys()):
+            helpers = Falsehoods(world.variables, ints(), filled(len(new), 0), np.array(new))
+            self._falsehoods.update(zip(new, world.add_helpers(helpers).tolist(), strict=True))
+        return np.array([self._falsehoods[instance] for instance in wanted], np.int32)
 
     def warn(self, broken: Sequence[Block]) -> None:
-        """Of the groundings of one family that evidence alone breaks."""
-        bindings = np.concatenate([block.bindings[block.rows.bindings] for block in broken])
-        rules = np.concatenate([block.rules for block in broken])
-        for number in np.unique(rules).tolist():
-            rule = self.program.rules[number]
-            for binding, count in first_by_instance(bindings[rules == number]):
-                grounding = self._grounding(rule, broken[0].variables, binding)
-                text = f"the evidence alone breaks {grounding}{others(count)}; left out"
-                self.warnings[binding[0]].append(placed(rule.place, text))
+        """Once for each rule and instance."""
+        firsts: dict[tuple[int, int], tuple[Block, int]] = {}
+        counts = Counter[tuple[int, int]]()
+        for block in broken:
+            owners = block.bindings[block.rows.bindings, 0].tolist()
+            for row, key in enumerate(zip(owners, block.rules.tolist(), strict=True)):
+                firsts.setdefault(key, (block, row))
+                counts[key] += 1
+        for key, first in firsts.items():
+            place, what = self._described(*first)
+            text = f"the evidence alone breaks {what}{others(counts[key])}; left out"
+            self.warnings[key[0]].append(Note(f"broken at {place}", place, text))
 
     def describe(self, block: Block, row: int) -> str:
+        return placed(*self._described(block, row))
+
+    def _described(self, block: Block, row: int) -> tuple[Place | None, str]:
         binding = block.bindings[block.rows.shapes[row, 0]].tolist()
         if block.key is not None:
             predicate = self.program.predicates[block.key]
             key = [self.world.constants.texts[number] for number in binding[1:]]
             how_many = "at most one" if predicate.optional else "exactly one"
-            return placed(predicate.place, f"{how_many} {key_text(predicate, key)}")
+            return predicate.place, f"{how_many} {key_text(predicate, key)}"
         if block.wording is not None:
             structure = self.program.structures[STRUCTURE - block.rules[row]]
             names = [spell(self.world.constants.texts[n]) for n in dict.fromkeys(binding[1:])]
-            return placed(structure.place, f"{structure.text}: {block.wording(names)}")
+            return structure.place, f"{structure.text}: {block.wording(names)}"
         if block.rules[row] == HELPER:
-            return "the definition of a subformula"
+            return None, "the definition of a subformula"
         rule = self.program.rules[block.rules[row]]
-        return placed(rule.place, self._grounding(rule, block.variables, binding))
+        return rule.place, self._grounding(rule, block.variables, binding)
 
     def _grounding(self, rule: Rule, variables: Sequence[str], binding: list[int]) -> str:
         values = [
@@ -142,9 +175,9 @@ class Grounder:
     def variable_instances(self) -> Ints:
         instance = filled(self.world.variables, 0)
         for atoms in self.candidates.values():
-            instance[atoms.variables] = atoms.relation.rows[atoms.fixed :, 0]
+            instance[atoms.variables] = atoms.relation.rows[atoms.own, 0]
         for helpers in self.world.helpers:
-            instance[helpers.variables] = instance[helpers.inputs]
+            instance[helpers.variables] = helpers.instances(instance)
         return instance
 
     def helper_blocks(self) -> list[Block]:

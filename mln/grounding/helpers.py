@@ -34,10 +34,9 @@ class Helpers:
     def variables(self) -> Ints:
         return np.arange(self.first, self.first + len(self.lists), dtype=np.int32)
 
-    @property
-    def inputs(self) -> Ints:
-        """Per variable, one of those that it depends on."""
-        return self.literals[(self._ends - self.lengths)[self.lists]] >> 1
+    def instances(self, by_variable: Ints) -> Ints:
+        """Per variable its instance, given those of the earlier variables."""
+        return by_variable[self.literals[(self._ends - self.lengths)[self.lists]] >> 1]
 
     @property
     def size(self) -> int:
@@ -116,6 +115,23 @@ class Carries(Helpers):
     def _of_counts(self, counts: Numbers) -> Bools:
         carries = (counts + self.pads) // BASE
         return (carries[self.lists] >> self.places) & 1 == 1
+
+
+@dataclass(frozen=True, eq=False)
+class Falsehoods(Helpers):
+    """Variables with empty lists, which are always false. A row that needs one can never hold."""
+
+    owners: Ints  # per variable, its instance
+
+    def instances(self, by_variable: Ints) -> Ints:
+        return self.owners
+
+    def values(self, earlier: Bools) -> Bools:
+        return np.zeros(len(self.owners), bool)
+
+    def rows(self) -> list[Rows]:
+        ones = filled(len(self.owners), 1)
+        return [_rows(2 * self.variables + 1, ones, ones, ones)]
 
 
 def _rows(literals: Ints, lengths: Numbers, low: Numbers, high: Numbers) -> Rows:

@@ -2,48 +2,50 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from jointie.mln.errors import others
 from jointie.mln.grounding import kernels
+from jointie.mln.grounding.candidates import Candidates
+from jointie.mln.grounding.compiled import compiled
 from jointie.mln.grounding.gates import count_groups
 from jointie.mln.grounding.kernels import FALSE
-from jointie.mln.grounding.relation import Relation, filled, ints
+from jointie.mln.grounding.relation import Rows, filled, ints
 from jointie.mln.grounding.rules import Block
-from jointie.mln.grounding.world import World, domain_of
-from jointie.mln.language.syntax import Predicate
+from jointie.mln.grounding.world import World
+from jointie.mln.language.inverses import keeps_keys
+from jointie.mln.language.syntax import Predicate, Program
 from jointie.mln.language.tokens import spell
 from jointie.solvers.arrays import Ints
 
 KEY = -1  # in place of a rule's number
 
 
-def key_block(world: World, predicate: Predicate) -> tuple[Block, list[tuple[int, str]]]:
-    """The rows, and the warnings by instance."""
+def key_blocks(
+    world: World, predicate: Predicate, atoms: Candidates | None
+) -> tuple[Block, list[Block]]:
+    """The keys' rows, and rows without literals for the keys that the facts alone break."""
     relation = world[predicate.name]
     free = [column for column in range(len(predicate.types)) if column not in predicate.labels]
     columns = ints(0, *(column + 1 for column in free))
     group, firsts = kernels.groups(relation.rows, columns)
+    codes = relation.codes
+    if atoms and atoms.listed < len(codes) and keeps_keys(world.program, predicate):
+        # A key that nobody scored only mirrors another, and may lack the labels without an inverse.
+        firsts = firsts[firsts < atoms.listed]
+        group, codes = group[group < len(firsts)], codes[group < len(firsts)]
     keys = relation.rows.take(firsts, 0).take(columns, 1)
     least = 0 if predicate.optional else 1
-    verdicts, rows, broken = count_groups(len(keys), group, relation.codes, least, 1)
+    verdicts, rows, broken = count_groups(len(keys), group, codes, least, 1)
 
-    warnings = []
-    kinds = [predicate.types[column] for column in free]
-    # A key of several columns is a pair or the like, and few of those are ever proposed.
-    expected = least and len(kinds) <= 1 and predicate.name not in world.program.facts
-    for instance, key, count in _without_candidates(world, kinds, keys) if expected else ():
-        text = key_text(predicate, [world.constants.texts[number] for number in key])
-        warnings.append((instance, f"{text} has no candidate{others(count)}; left out"))
-    if broken:
-        for (instance, *ids), count in first_by_instance(keys[verdicts == FALSE]):
-            text = key_text(predicate, [world.constants.texts[number] for number in ids])
-            warnings.append(
-                (instance, f"the evidence gives {text} several labels{others(count)}; left out")
-            )
-    return Block(rows, filled(len(rows.shapes), KEY), keys, (), key=predicate.name), warnings
+    def block(rows: Rows, keys: Ints) -> Block:
+        return Block(rows, filled(len(rows.shapes), KEY), keys, (), key=predicate.name)
+
+    if not broken:
+        return block(rows, keys), []
+    lost = keys[verdicts == FALSE]
+    if relation.shared:
+        lost = world.everywhere(lost[:, 1:])
+    return block(rows, keys), [block(Rows.without_literals(np.arange(len(lost))), lost)]
 
 
 def key_text(predicate: Predicate, key: list[str]) -> str:
@@ -56,17 +58,7 @@ def key_text(predicate: Predicate, key: list[str]) -> str:
     return f"{predicate.name}({', '.join(terms)})"
 
 
-def first_by_instance(rows: Ints) -> Iterator[tuple[list[int], int]]:
-    """Each instance's first row, and how many it has."""
-    _, firsts, counts = np.unique(rows[:, 0], return_index=True, return_counts=True)
-    return zip(rows[firsts].tolist(), counts.tolist(), strict=True)
-
-
-def _without_candidates(
-    world: World, kinds: list[str], keys: Ints
-) -> Iterator[tuple[int, list[int], int]]:
-    """The instances that lack keys, each with an example and their number."""
-    listed = world.own_domain(domain_of(kinds[0])) if kinds else world.start
-    if len(listed) > len(keys):
-        missing = listed[Relation.true(keys).codes_of(listed) == FALSE]
-        yield from ((row[0], row[1:], count) for row, count in first_by_instance(missing))
+def ranged_predicates(program: Program) -> set[str]:
+    """The `!` predicates for which a key without a candidate may leave a grounding out."""
+    rules = compiled(program).rules(frozenset(program.open_predicates), learning=True)
+    return {name for rule in rules for name in rule.plan.filtered}

@@ -39,6 +39,16 @@ class GroundAtom(NamedTuple):
     constants: tuple[Any, ...]
 
 
+class Entries(NamedTuple):
+    """The given rows of scores. A variable's local score is the sum of its rows' shares."""
+
+    instance: Ints
+    predicate: Ints  # into `program.predicates`
+    row: Ints  # in the instance's scores for that predicate
+    variable: Ints  # -1 where a fact makes the atom true
+    share: Floats  # of the row's score: a half where two rows score one atom or pair
+
+
 @dataclass(frozen=True, eq=False)
 class Network:
     """Each grounding of a soft rule is one row. A subformula that no single row can express gets a
@@ -78,7 +88,7 @@ class Network:
         for number, name in enumerate(program.predicates):
             if atoms := grounder.candidates.get(name):
                 predicate[atoms.variables] = number
-                local_scores[atoms.variables] = atoms.scores[atoms.fixed :]
+                atoms.add_scores(local_scores)
         problem = Problem(constraints, _scaled(program, predicate, local_scores), weights)
         parameter, parameters = filled(len(rule), -1), list[Parameter]()
         if grounder.learning:
@@ -151,12 +161,36 @@ class Network:
         return owners
 
     @cached_property
+    def refuted(self) -> Bools:
+        """Per row, whether the facts alone break it."""
+        flags = np.array([block.refuted for block in self.blocks], bool)
+        return flags.repeat([len(block.rules) for block in self.blocks])
+
+    @property
+    def unlike_tuffy(self) -> set[int]:
+        """The rules of which Tuffy would make other groundings, given the same atoms."""
+        return self._grounder.unlike_tuffy
+
+    @cached_property
+    def entries(self) -> Entries:
+        parts = [(ints(), ints(), ints(), ints(), np.empty(0))]
+        for number, name in enumerate(self.program.predicates):
+            if (atoms := self._candidates.get(name)) and atoms.scored:
+                at = np.flatnonzero(atoms.sources >= 0)
+                instance, codes = atoms.relation.rows[at, 0], atoms.relation.codes[at]
+                row = atoms.sources[at] - np.cumsum([0, *atoms.scored.counts])[instance]
+                variable = np.where(codes >= 0, codes >> 1, -1)
+                share = np.ones(len(at)) if atoms.shares is None else atoms.shares[at]
+                parts.append((instance, filled(len(at), number), row, variable, share))
+        return Entries(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @cached_property
     def source(self) -> Ints:
         """Per variable, its row in its instance's scores for its predicate; -1 if it has none."""
         source = filled(len(self.instance), -1)
         for atoms in self._candidates.values():
             if atoms.scored:
-                rows = atoms.sources[atoms.fixed :]
+                rows = atoms.sources[atoms.own]
                 before = np.cumsum([0, *atoms.scored.counts])[self.instance[atoms.variables]]
                 source[atoms.variables] = np.where(rows >= 0, rows - before, -1)
         return source
@@ -197,13 +231,25 @@ class Network:
         true: list[dict[str, list[Any]]] = [{name: [] for name in names} for _ in self.instances]
         for name in names:
             atoms = self._candidates[name]
-            which = values[atoms.variables].nonzero()[0]
-            if atoms.fixed:
-                which = np.append(np.arange(atoms.fixed), which + atoms.fixed)
+            which = atoms.holding(values)[: atoms.listed].nonzero()[0]
             owners = atoms.relation.rows[which, 0].tolist()
             for instance, row in zip(owners, spelt(self._grounder, atoms, which), strict=True):
                 true[instance][name].append(row)
         return true
+
+    def with_values(self, by_variable: Floats) -> list[dict[str, list[tuple[Any, ...]]]]:
+        """By instance and open predicate, each candidate's constants and value. A fact has 1."""
+        names = self.program.open_predicates
+        found: list[dict[str, list[Any]]] = [{name: [] for name in names} for _ in self.instances]
+        for name in names:
+            atoms = self._candidates[name]
+            variables = atoms.relation.codes[atoms.fixed : atoms.listed] >> 1
+            values = [1.0] * atoms.fixed + by_variable[variables].tolist()
+            owners = atoms.relation.rows[: atoms.listed, 0].tolist()
+            rows = spelt(self._grounder, atoms, np.arange(atoms.listed))
+            for instance, row, value in zip(owners, rows, values, strict=True):
+                found[instance][name].append((*row, value))
+        return found
 
     def assignment(self, true: Sequence[Atoms]) -> Bools:
         """The values that make just these atoms true, by instance, and the pairs that they imply
@@ -272,6 +318,8 @@ class Network:
         )
         for instance, true, status, score, bound in zip(self.instances, *columns, strict=True):
             answer = Answer(instance.id, _STATUS_NAMES[status], score, true)
+            answer.text, answer.data = instance.text, instance.data
+            answer.predicates = self.program.predicates
             if status == Status.FEASIBLE and math.isfinite(bound):
                 answer.bound = bound
             elif status > Status.FEASIBLE:  # its atoms break a hard rule, or are a mere guess
@@ -327,14 +375,15 @@ class Network:
         tables = tabulate(self.program, instances, listed, Constants(), scored=True)
         if tables.keys() != {name for name, atoms in self._candidates.items() if atoms.scored}:
             return None
-        candidates, local = dict(self._candidates), self.local_scores.copy()
+        candidates, local = dict(self._candidates), np.zeros(len(self.local_scores))
         for name, new in tables.items():
             atoms = candidates[name]
             old, repeats = atoms.scored, len(new.rows) > (atoms.sources >= 0).sum()
             if old is None or repeats or (old.counts, old.cells) != (new.counts, new.cells):
                 return None
             candidates[name] = atoms.rescored(new)
-            local[atoms.variables] = candidates[name].scores[atoms.fixed :]
+        for atoms in candidates.values():
+            atoms.add_scores(local)
         return replace(self, instances=instances, _candidates=candidates).reweighted(scores=local)
 
 

@@ -8,6 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jointie.mln.grounding import kernels
 from jointie.solvers.arrays import Bools, Ints
@@ -73,6 +74,12 @@ class Rows(NamedTuple):
 
     shapes: Ints  # per row: its binding (a helper's has its variable), length, low and high
     literals: Ints
+
+    @classmethod
+    def without_literals(cls, bindings: NDArray[np.integer]) -> Rows:
+        shapes = np.zeros((len(bindings), 4), np.int32)
+        shapes[:, 0] = bindings
+        return cls(shapes, ints())
 
     @property
     def bindings(self) -> Ints:

@@ -25,6 +25,7 @@ from jointie.mln.grounding.formulas import (
 )
 from jointie.mln.grounding.gates import Compiler
 from jointie.mln.grounding.kernels import FALSE, TRUE
+from jointie.mln.grounding.ranges import keep_to_keys
 from jointie.mln.grounding.relation import Relation, Rows, filled, ints
 from jointie.mln.grounding.world import World
 from jointie.mln.language.syntax import Atom, Program, Variable, free_variables
@@ -42,6 +43,7 @@ class Block:
     weights: Floats | None = None  # per row, if a weight table gives them
     key: str | None = None  # the predicate, if the rows are its keys
     wording: Callable[[list[str]], str] | None = None  # of a structure's rows, from their nodes
+    refuted: bool = False  # the facts alone break these rows
 
 
 def in_answer(predicate: str) -> str:
@@ -67,7 +69,7 @@ class CompiledRule:
         self.variables = free_variables(family.formula)
         self._node, self._uncertain = node, uncertain
 
-        # Evidence decides every other grounding. Those that break a hard rule get a warning.
+        # Evidence decides every other grounding. Those that break a hard rule are wanted too.
         found = ways(negate(node) if rule.hard else Every((negate(node), node)), uncertain)
         if violated_only and not isinstance(rule.weight, Variable):  # a table has both signs
             found = [tuple(map(self._in_answer, way)) for way in ways(self._costly, ())]
@@ -83,7 +85,8 @@ class CompiledRule:
         for part in operands(Some, node):  # the sooner satisfied bindings go, the better
             if isinstance(part, Literal):
                 plan.read(part, drop=TRUE)
-        compiler = Compiler(uncertain)
+        keep_to_keys(plan, node, program)
+        compiler = Compiler(program, uncertain)
         parts = clauses(node) if rule.hard else [self._unguarded(node)]
         self.gates = [compiler.gate(plan, part) for part in parts]
         self.needs_helpers = compiler.needs_helpers
@@ -135,9 +138,9 @@ class CompiledRule:
             parts = [part.rows for part in made]
             if self.rule.hard and any(part.broken for part in made):
                 lost = np.any([part.verdicts == FALSE for part in made], axis=0)
-                shapes = np.zeros((lost.sum(), 4), np.int32)
-                shapes[:, 0] = lost.nonzero()[0]
-                broken.append(self._block(world, Rows(shapes, ints()), bindings))
+                broken.append(
+                    self._block(world, Rows.without_literals(lost.nonzero()[0]), bindings)
+                )
                 parts = [rows.where(~lost[rows.bindings]) for rows in parts]
             for rows in parts:
                 yield self._block(world, rows, bindings), done

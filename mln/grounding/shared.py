@@ -18,6 +18,7 @@ from jointie.mln.instance import Atoms, Instance
 from jointie.mln.language.checker import check_member
 from jointie.mln.language.printer import atom_text
 from jointie.mln.language.syntax import Program
+from jointie.mln.notes import Note
 from jointie.solvers.arrays import Ints
 
 
@@ -63,6 +64,6 @@ class SharedFacts:
                 for instance, *ids in rows[~kept][:1].tolist():
                     atom = atom_text(name, [world.constants.texts[number] for number in ids])
                     text = f"the evidence denies the fact {atom}{others((~kept).sum())}; left out"
-                    world.warnings.append((instance, text))
+                    world.warnings.append((instance, Note("denied fact", None, text)))
                 rows = rows[kept]
             world[name] = Relation.true(distinct([own, rows]))

@@ -14,6 +14,7 @@ from jointie.mln.errors import InputError, Place, setting
 from jointie.mln.grounding.helpers import Helpers
 from jointie.mln.grounding.relation import Relation, Rows, distinct, ints
 from jointie.mln.language.syntax import Definition, Program, Rule, is_numeric
+from jointie.mln.notes import Note
 from jointie.solvers.arrays import Ints
 from jointie.solvers.problem import Constraints
 from jointie.solvers.solver import Clock
@@ -103,15 +104,18 @@ class World(dict[Hashable, Relation]):
         constants: Constants,
         sources: DomainSources,
         limit: int,
+        as_tuffy: bool,
     ) -> None:
         self.program = program
+        self.as_tuffy = as_tuffy  # the data are evidence files, and rules mean what they do there
         self.constants = constants
         self.limit = limit
         self.budget = Budget()  # of the rule at hand
         self.start = np.arange(instances, dtype=np.int32).reshape(-1, 1)  # one binding each
         self.variables = 0
         self.helpers: list[Helpers] = []  # in the order of their variables
-        self.warnings: list[tuple[int, str]] = []  # about the data, each with its instance
+        self.warnings: list[tuple[int, Note]] = []  # about the data, each with its instance
+        self.skipped_bindings = 0  # those that mention a `!` key without a candidate
         self._sources = sources
 
     def __missing__(self, key: Hashable) -> Relation:

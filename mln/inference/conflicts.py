@@ -45,9 +45,9 @@ def least_violating(
 ) -> Solution:
     """The best answer among those that break the fewest ground hard rules.
 
-    Keys and structures still hold.
+    Keys and structures still hold, except where the facts alone break them.
     """
-    groups = np.where(network.rule < 0, BACKGROUND, groundings(network))
+    groups = np.where((network.rule < 0) & ~network.refuted, BACKGROUND, groundings(network))
     return numeric.least_violating(network.problem, groups, solver_of(solver), options)
 
 

@@ -21,7 +21,9 @@ from jointie.mln.language.syntax import (
     Or,
     Variable,
     atoms_in,
+    counts_in,
     free_variables,
+    parts_of,
     variable_in,
 )  # fmt: skip
 
@@ -60,10 +62,10 @@ def disjuncts(formula, positive=True):
 
 
 class Reference:
-    """One instance. With ``everything``, unscoped open predicates have all atoms as candidates."""
+    """One instance. With ``everything`` it is evidence, and has Tuffy's meanings."""
 
     def __init__(self, program, instance, everything=False):
-        self.program = program
+        self.program, self.as_tuffy, self.has_candidate = program, everything, None
         facts = (*instance.facts.items(), *program.facts.items())
         self.true = {atom_of(name, row) for name, rows in facts for row in rows}
         self.scores = {
@@ -78,15 +80,23 @@ class Reference:
         for name in set(program.open_predicates) - scoped if everything else ():
             for row in product(*(self.domains[kind] for kind in program.predicates[name].types)):
                 self.scores.setdefault((name, row), 0)
-        for scope in program.scopes:
+        for scope in program.scopes if everything else ():
             for atom in self._heads([scope], self.true | set(self.scores)):
                 self.scores.setdefault(atom, 0)
+        while not everything and (
+            new := self._heads(program.scopes, self.true | set(self.scores)) - set(self.scores)
+        ):
+            self.scores |= dict.fromkeys(new, 0)
+        if not everything:
+            self.has_candidate = {self._key(*atom) for atom in (*self.true, *self.scores)}
         self.candidates = sorted(set(self.scores) - self.true)
         self.unknown = dict.fromkeys(self.candidates) | dict.fromkeys(self.true, True)
 
         self.groundings, self.broken = [], 0  # groundings that evidence does not decide
         for number, rule in enumerate(program.rules):
             for binding in self._bindings(free_variables(rule.formula), rule.formula, {}):
+                if self._lacks_key(rule.formula, binding):
+                    continue
                 value = self.truth(rule.formula, binding, self.unknown)
                 self.broken += rule.hard and value is False
                 if value is None:
@@ -96,7 +106,7 @@ class Reference:
             for atoms in self._keys(predicate) if predicate.labels else ():
                 least = 0 if predicate.optional else 1
                 value = count_within([self.unknown.get(atom, False) for atom in atoms], least, 1)
-                self.broken += value is False
+                self.broken += value is False and not self.unknown.keys().isdisjoint(atoms)
                 self.keys += [(atoms, least)] * (value is None)
 
     def worlds(self):
@@ -107,6 +117,8 @@ class Reference:
 
     def score(self, chosen):
         world = dict.fromkeys(self.true | set(chosen), True)
+        if self.broken and not self.as_tuffy:
+            return -math.inf
         if any(not least <= len(world.keys() & atoms) <= 1 for atoms, least in self.keys):
             return -math.inf
         score = sum(self.scores.get(atom, 0) for atom in world)
@@ -153,7 +165,8 @@ class Reference:
                 each = [of(*part) for part in parts if part not in inside]
                 for inner in self._bindings(names, body, binding):
                     if not any(of(*selector, inner) for selector in selectors):
-                        each += [of(*part, inner) for part in inside]
+                        known = [part for part in inside if not self._lacks_key(part[0], inner)]
+                        each += [of(*part, inner) for part in known]
                 return count_within(each, 1, math.inf)
 
     def _range(self, amount, binding, world):
@@ -162,6 +175,8 @@ class Reference:
             case Count(names, parts, summed):
                 least = most = 0
                 for inner in self._bindings(names, And(parts), binding):
+                    if self._lacks_key(And(parts), inner):
+                        continue
                     value = self.truth(And(parts), inner, world)
                     term = float(inner[names[0]]) if summed and value is not False else 1
                     ends = (0, term) if value is None else (term * value,)
@@ -172,6 +187,35 @@ class Reference:
                 ends = [ARITHMETIC[sign](*pair) for pair in product(*ranges)]
                 return min(ends), max(ends)
         return (float(value_of(amount, binding)),) * 2
+
+    def _key(self, name, row):
+        labels = self.program.predicates[name].labels
+        return name, tuple(cell for at, cell in enumerate(row) if at not in labels)
+
+    def _lacks_key(self, formula, binding):
+        """Whether the binding settles a `!` key of the formula that has no candidate."""
+        match formula:
+            case Atom(name, terms):
+                predicate = self.program.predicates[name]
+                if self.has_candidate is None or predicate.optional or not predicate.labels:
+                    return False
+                _, key = self._key(name, zip(terms, predicate.types, strict=True))
+                if any(variable not in binding for t, _ in key for variable in free_variables(t)):
+                    return False
+                values = tuple(value_of(term, binding) for term, _ in key)
+                within = all(v in self.domains[k] for v, (_, k) in zip(values, key, strict=True))
+                return within and (name, values) not in self.has_candidate
+            case Exists(names, body):
+                scopes = [(names, body)]
+            case Comparison(left, _, right):
+                counts = (*counts_in(left), *counts_in(right))
+                scopes = [(count.variables, And(count.parts)) for count in counts]
+            case _:
+                scopes = [((), part) for part in parts_of(formula)]
+        return any(
+            self._lacks_key(part, {name: it for name, it in binding.items() if name not in hidden})
+            for hidden, part in scopes
+        )
 
     def _selects(self, formula, positive):
         closed = isinstance(formula, Atom) and self.program.predicates[formula.predicate].closed

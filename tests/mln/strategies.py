@@ -22,6 +22,8 @@ DEFINITIONS = (
     "G(x, z) :- G(x, y), G(y, z).",
     "F(x) :- G(x, x).",
     "P(x) := G(x, y), !F(y).",
+    "R(x, z) := R(x, y), R(y, z).",
+    "P(x) := R(x, x).",
     "R(x, A) := F(x), x != A.",
     "#scale P 0.5",
 )
@@ -121,7 +123,7 @@ NUMERIC_DECLARATIONS = """
 *Guest(visitor)
 P(item)
 R(item, item)
-T(item, label?)
+T(item, label{mark})
 """
 NUMERIC_STATEMENTS = (
     "Near(1, 2).",
@@ -180,7 +182,7 @@ def numeric_program_text(random):
     for _ in range(random.randint(1, 2)):
         text = numeric_formula(random, random.choice([0, 1, 1, 2]))
         lines.append(f"{text}." if random.random() < 0.4 else f"{random.choice(WEIGHTS)} {text}")
-    return NUMERIC_DECLARATIONS + "\n".join(lines)
+    return NUMERIC_DECLARATIONS.format(mark=random.choice("??!")) + "\n".join(lines)
 
 
 def numeric_instance(random, candidates=6):

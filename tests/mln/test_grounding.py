@@ -50,7 +50,7 @@ def test_every_world_scores_as_in_the_reference(drawn):
     network, reference = ground(program, [instance]), Reference(program, instance)
     atoms = network.atoms(np.arange(network.atom_count))
     assert sorted(atom_of(*atom) for atom in atoms) == reference.candidates
-    assert any("left out" in text for text in network.warnings.get(0, ())) == bool(reference.broken)
+    assert network.refuted.any() == bool(reference.broken)
     assume(len(atoms) <= 7)
     for chosen, score in reference.worlds():
         assert network.scores(network.assignment([as_atoms(chosen)])) == pytest.approx([score])
@@ -97,6 +97,7 @@ def test_evidence_makes_every_atom_a_candidate_even_in_small_chunks(drawn):
         network = ground_evidence(program, evidence_of(instance))
     reference = Reference(program, instance, everything=True)
     assert network.atom_count == len(reference.candidates)
+    assert any("left out" in text for text in network.warnings.get(0, ())) == bool(reference.broken)
     solution = solve(network)
     assume(solution.status == Status.OPTIMAL)
     true = as_set(network.true_atoms(solution.values)[0])
@@ -178,19 +179,6 @@ def test_constants_are_local_and_keep_their_spelling():
     answers = best(ground(program, instances))
     assert [answer["P"] for answer in answers] == [[(1,)], [("1",)], [(2.0,)]]
     assert [len(answer["Q"]) for answer in answers] == [1, 1, 1]
-
-
-def test_what_evidence_alone_breaks_is_a_warning_for_its_instance():
-    program = parse_program("*F(item)\nL(item, label!)\nF(x) => L(x, A).", "r.mln")
-    fine = Instance({"L": [("a", "A", 1)]}, {"F": [("a",)]})
-    answers = best(ground(program, [fine, Instance(facts={"F": [("a",), ("b",)]})]))
-    assert [answer.status for answer in answers] == ["optimal", "optimal"]
-    assert answers[0].warnings == []
-    assert answers[1].warnings == [
-        'r.mln:2: L("a", label!) has no candidate (and 1 more like it); left out',
-        'r.mln:3: the evidence alone breaks F(x) => L(x, A). with x = "a" (and 1 more like it);'
-        " left out",
-    ]
 
 
 def test_new_weights_and_scores_share_the_constraints():

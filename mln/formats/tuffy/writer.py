@@ -59,7 +59,7 @@ def network_files(network: Network) -> Files:
     # Only the grounder knows all the facts of these, so their rules are always tabulated.
     derived = {definition.head.predicate for definition in program.derivations}
     derived |= {d.head.predicate for d in program.scopes if d.prior is not None}
-    derived |= program.facts.keys()
+    derived |= {*program.facts, *program.inverted_predicates}
     keyed = [p for p in program.predicates.values() if p.labels and p.name in uncertain]
     at_most_one = [lifted(rule, tables, derived) for p in keyed for rule in exclusions(p)]
     given = derived | {name for facts in _facts(network) for name in facts if facts[name]}
@@ -71,12 +71,13 @@ def network_files(network: Network) -> Files:
         files.tabulate("Key", rows[KEY], upper=not all(at_most_one))
     for number, rule in enumerate(program.rules):
         files.comment(rule_text(rule))
-        if clause := lifted(rule, tables, derived):
+        alike = number not in network.unlike_tuffy
+        if alike and (clause := lifted(rule, tables, derived)):
             files.rule(clause)
             used.update(atom.predicate for atom in atoms_in(rule.formula))
         elif not rows[number]:
             files.rule("// has no grounding here that could cost anything")
-        elif (cap := cap_of(rule)) and cap.predicate not in given:
+        elif alike and (cap := cap_of(rule)) and cap.predicate not in given:
             _write_cap(files, cap, tables, rows[number])
         else:
             files.tabulate(f"Rule{number + 1}", rows[number])

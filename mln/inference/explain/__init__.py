@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 
 from jointie.mln.grounding.network import Network
 from jointie.mln.inference.best import answers_of
+from jointie.mln.inference.explain.audit import Audit, audit
 from jointie.mln.inference.explain.breaches import (
-    Audit,
     Breach,
-    audit,
     breaches,
     gold_world,
     local_values,
