@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from jointie.batches.batch import Batch
+    from jointie.comparing import compare, score
     from jointie.compiling import compile
-    from jointie.evaluation.files import compare, score
     from jointie.layer import Layer as Layer
     from jointie.losses import hinge_loss, likelihood_loss
     from jointie.merging import merge
@@ -43,7 +43,7 @@ _HOMES = {
         "jointie.layer": "Layer",
         "jointie.compiling": "compile",
         "jointie.losses": "hinge_loss likelihood_loss",
-        "jointie.evaluation.files": "compare score",
+        "jointie.comparing": "compare score",
         "jointie.merging": "merge",
         "jointie.model": "Model",
         "jointie.rules": "Grounded Rules",

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import product
 
-from jointie.evaluation.files import Documents, Source, aligned, documents_of
+from jointie.comparing import Documents, Source, aligned, documents_of
 from jointie.evaluation.tally import Tally
 from jointie.extraction.passage import Passage
 from jointie.mln.engine import Engine

@@ -15,7 +15,7 @@ def command(
     symmetric: Symmetric = None,
 ) -> None:
     """Test whether two sets of predictions differ. Differences are A less B."""
-    from jointie.evaluation.files import compare
+    from jointie.comparing import compare
     from jointie.report.table import TESTS, Table, percent, tested
     from jointie.report.terminal import show_table
 

@@ -29,8 +29,8 @@ def command(
     symmetric: Symmetric = None,
 ) -> None:
     """Score anyone's predictions."""
+    from jointie.comparing import tallies
     from jointie.evaluation.bootstrap import intervals
-    from jointie.evaluation.files import tallies
     from jointie.evaluation.tally import ENDINGS
     from jointie.report.table import INTERVALS, Table, with_interval
     from jointie.report.terminal import show_table
