@@ -65,8 +65,17 @@ class Circuit:
 
     def best(self, potentials: Floats) -> Reading:
         """Each component's best value, and how many of each column's events happen to reach it."""
-        [room] = self._room(1, len(potentials))
-        return self._read(lambda own: evaluation.best(self.nodes, own, room), potentials)
+        return self.best_with_ties(potentials)[:2]
+
+    def best_with_ties(self, potentials: Floats) -> tuple[Floats, Floats, Bools]:
+        """`best`, and for each member whether another world is as good, but for rounding."""
+        [room], tied = self._room(1, len(potentials)), np.zeros(len(potentials), bool)
+
+        def read(own: Floats) -> Reading:
+            tops, counts, tied[:] = evaluation.best(self.nodes, own, room)
+            return tops, counts
+
+        return *self._read(read, potentials), tied
 
     def ranked(self, potentials: Floats) -> Ranked:
         """The worlds in order, under one row of potentials."""

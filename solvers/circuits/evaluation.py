@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jointie.solvers.arrays import Floats, Ints
+from jointie.solvers.arrays import Bools, Floats, Ints
 from jointie.solvers.circuits.draft import FIRST_LEAF, ONE, ZERO
 from jointie.solvers.circuits.lanes import (
     LOG_2,
@@ -86,13 +86,14 @@ def covariances(
 
 
 @kernel
-def best(nodes: Nodes, potentials: Floats, values: Floats) -> tuple[Floats, Floats]:
-    """Each root's best value, and each column's count in the best world.
+def best(nodes: Nodes, potentials: Floats, values: Floats) -> tuple[Floats, Floats, Bools]:
+    """Each root's best value, each column's count in the best world, and whether another ties.
 
     ``values`` is a working array, which ends with the last block's best value of each node.
     """
     tops, counts = np.empty((len(potentials), len(nodes.roots))), np.zeros(potentials.shape)
     width, waiting = values.shape[1], np.empty(len(values), np.uint32)
+    tied = np.zeros(len(potentials), np.bool_)
     for first in range(0, len(potentials), width):
         _set_leaves(nodes, potentials[first:], values, -math.inf)
         if width == 1:
@@ -100,9 +101,10 @@ def best(nodes: Nodes, potentials: Floats, values: Floats) -> tuple[Floats, Floa
         else:
             _maximise(nodes, values)
         for lane in range(min(width, len(potentials) - first)):
-            _walk_best(nodes, values, lane, waiting, tops[first + lane], counts[first + lane])
+            own = first + lane
+            tied[own] = _walk_best(nodes, values, lane, waiting, tops[own], counts[own])
     _add_usual(nodes, potentials, tops, counts)
-    return tops, counts
+    return tops, counts, tied
 
 
 @step
@@ -114,19 +116,39 @@ def _maximise(nodes: Nodes, values: Floats) -> None:
 @step
 def _walk_best(
     nodes: Nodes, values: Floats, lane: int, waiting: Indices, tops: Floats, counts: Floats
-) -> None:
+) -> bool:
+    """Returns whether a second product of some node on the way is as good."""
+    tied = False
     for component, root in enumerate(nodes.roots):
         tops[component], waiting[0] = values[root, lane], root
-        height = int(values[root, lane] > -math.inf)
+        height = 1 if values[root, lane] > -math.inf else 0
         while height:
             height -= 1
             node = waiting[height]
             if node >= FIRST_LEAF + len(nodes.columns):
                 at = best_product(nodes, values, node, lane)
+                tied = tied or _has_rival(nodes, values, node, lane, at)
                 waiting[height], waiting[height + 1] = nodes.pairs[at, 0], nodes.pairs[at, 1]
                 height += 2
             elif node >= FIRST_LEAF:
                 counts[nodes.columns[node - FIRST_LEAF]] += nodes.signs[node - FIRST_LEAF]
+    return tied
+
+
+@inlined
+def _has_rival(nodes: Nodes, values: Floats, node: int, lane: int, chosen: int) -> bool:
+    least = values[node, lane] - rounding(values[node, lane])
+    for at in range(nodes.starts[node], nodes.starts[node + 1]):
+        left, right = nodes.pairs[at, 0], nodes.pairs[at, 1]
+        if at != chosen and values[left, lane] + values[right, lane] >= least:
+            return True
+    return False
+
+
+@inlined
+def rounding(value: float) -> float:
+    """How far below the value another may lie, and still be equal to it but for rounding."""
+    return 1e-9 + 1e-12 * abs(value)
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""One number for each of several members of a batch, as a single value in a kernel.
+"""Several numbers as a single value in a kernel: one for each member of a batch, or of some states.
 
 `load` gives such lanes from a row of an array `WIDTH` wide, and a plain float from an array of one
 axis. Both take the same arithmetic, so one function serves either. Left to vectorise loops over
@@ -24,6 +24,9 @@ from jointie.solvers.kernels import Function, inlined
 WIDTH = 8  # several of the processor's vectors, so that one's work hides another's wait
 LOG_2 = math.log(2)
 BIAS, FRACTION_BITS = 1023, 52  # of a double
+# Of log((1 + z) / (1 - z)), up to z = 0.18:
+ODD_SERIES = tuple(2 / power for power in range(23, 0, -2))
+LEAST = 2.0**-1000  # the smallest weight that `logarithm` takes
 SERIES = tuple(1 / math.factorial(power) for power in range(15, -1, -1))  # of exp, up to log 2
 
 Lanes = Any  # a float, or `WIDTH` of them
@@ -108,6 +111,35 @@ def store(array: Floats, row: int, value: Lanes) -> None:
     array[row] = value
 
 
+def _run_at(builder: Any, data: Any, first: Any) -> Any:
+    return builder.bitcast(builder.gep(data, [first]), _DOUBLES.as_pointer())
+
+
+@_operation(
+    lambda builder, data, first: builder.load(_run_at(builder, data, first), align=8),
+    lambda array, first: _VECTOR if array.is_c_contig and array.ndim == 1 else None,
+)
+def load_run(array: Floats, first: int) -> Lanes:
+    return array[first : first + WIDTH].copy()
+
+
+def _emit_store_run(builder: Any, data: Any, first: Any, value: Any) -> None:
+    builder.store(value, _run_at(builder, data, first), align=8)
+
+
+@_operation(
+    _emit_store_run,
+    lambda array, first, value: types.none if array.is_c_contig and array.ndim == 1 else None,
+)
+def store_run(array: Floats, first: int, value: Lanes) -> None:
+    array[first : first + WIDTH] = value
+
+
+@_operation(lambda builder, value: value, lambda value: _VECTOR)
+def repeated(value: float) -> Lanes:
+    return np.full(WIDTH, value)
+
+
 @_operation(
     lambda builder, one, other: builder.select(builder.fcmp_ordered(">", one, other), one, other),
     lambda one, other: one,
@@ -178,3 +210,16 @@ def exponential(log: Lanes) -> tuple[Lanes, Lanes]:
     for at in range(0, len(SERIES), 2):
         odd, even = odd * square + SERIES[at], even * square + SERIES[at + 1]
     return even + odd * rest, exponent
+
+
+@inlined
+def logarithm(weight: Lanes) -> Lanes:
+    """By a series about the root of 2. A weight below `LEAST`, or NaN, is taken as that."""
+    weight = larger(weight, LEAST)
+    exponent = _exponent_field(weight) - 1.0 * BIAS
+    mantissa = weight * power_of_two(0.0 - exponent)
+    z = (mantissa - math.sqrt(2)) / (mantissa + math.sqrt(2))
+    square, total = z * z, 0.0 * z
+    for coefficient in ODD_SERIES:
+        total = total * square + coefficient
+    return (exponent + 0.5) * LOG_2 + z * total
