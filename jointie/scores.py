@@ -1,27 +1,72 @@
-"""Scores in the forms that models give them: rows, dicts, arrays and tensors."""
+"""Instances in the forms that users give them: rows, dicts, tables, arrays, tensors and files."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Literal, get_args
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from jointie.mln.errors import InputError, unknown
-from jointie.mln.grounding.given import ROW, error_in
-from jointie.mln.instance import Instance
+from jointie.mln.errors import InputError, setting, unknown
+from jointie.mln.formats.jsonl import KEYS, instances_or_errors, parse_instance
+from jointie.mln.grounding import batched
+from jointie.mln.grounding.given import NUMBERS, ROW, error_in
+from jointie.mln.instance import KINDS, Instance
+from jointie.mln.instance import Kind as Kind
 from jointie.mln.language.syntax import Predicate, Program
+from jointie.mln.tables import is_table, rows_of
 from jointie.solvers.arrays import Floats
-
-Kind = Literal["weights", "logits", "probabilities"]
-KINDS = get_args(Kind)
 
 SMALLEST_PROBABILITY = 1e-12  # a model's 0 or 1 is rounding, which must not overrule the rules
 LEAST_FLOAT32 = -3e38  # just above that of float32 and bfloat16, which may arrive in a wider type
 
+# Standard normal logits would pass for probabilities, by either test, once in a billion times.
+FEWEST_FRACTIONS = 20  # scores strictly between 0 and 1
+FEWEST_KEYS = 4  # whose labels' scores add up to 1
 
-def plain(program: Program, instance: Instance, kind: Kind = "weights") -> Instance:
-    """The instance with all its scores as rows of weights, and its other atoms as rows."""
+
+def one_instance(
+    program: Program, given: Any, facts: Mapping[str, Any] | None = None, kind: Kind | None = None
+) -> Instance:
+    """An `Instance`, its JSON record or just its scores, made `plain`."""
+    instance = _as_instance(program, given)
+    if facts is not None:
+        instance = replace(instance, facts={**instance.facts, **facts})
+    instance = plain(program, instance, kind)
+    _refuse_unstated(program, [instance], set())
+    return instance
+
+
+def many_instances(
+    program: Program, given: Any, kind: Kind | None = None
+) -> Iterator[Instance | InputError]:
+    """From a file, or any number of what `one_instance` takes. A bad one gives its error.
+
+    Probabilities are judged over many instances, so that no small one is refused by chance.
+    """
+    check_kind(kind)
+    if isinstance(given, str | Path):
+        given = instances_or_errors(given)
+    elif isinstance(given, Instance | Mapping) or is_table(given):
+        given = [given]
+    cleared: set[str] = set()
+    for batch in batched(_plain_or_error(program, each, kind) for each in given):
+        if isinstance(batch, InputError):
+            yield batch
+        else:
+            _refuse_unstated(program, batch, cleared)
+            yield from batch
+
+
+def plain(program: Program, instance: Instance, kind: Kind | None = None) -> Instance:
+    """The instance with all its scores as rows of weights, and its other atoms as rows.
+
+    Its own kind goes before the call's.
+    """
+    kind = instance.kind or kind
     check_kind(kind)
     try:
         scores = {name: _scored(program, name, it, kind) for name, it in instance.scores.items()}
@@ -29,7 +74,76 @@ def plain(program: Program, instance: Instance, kind: Kind = "weights") -> Insta
         gold = instance.gold and {n: atom_rows(program, n, it) for n, it in instance.gold.items()}
     except InputError as error:
         raise error_in(instance, error.message) from None
-    return Instance(scores, facts, gold, instance.id, instance.place)
+    now: Kind | None = None if kind is None else "weights"
+    return Instance(
+        scores, facts, gold, instance.id, instance.place, now, instance.text, instance.data
+    )
+
+
+def _plain_or_error(program: Program, given: Any, kind: Kind | None) -> Instance | InputError:
+    if isinstance(given, InputError):
+        return given
+    try:
+        return plain(program, _as_instance(program, given), kind)
+    except InputError as error:
+        return error
+
+
+def _as_instance(program: Program, given: Any) -> Instance:
+    if isinstance(given, Instance):
+        return given
+    if not isinstance(given, Mapping):
+        found = type(given).__name__
+        raise InputError(f"expected an Instance or a dict of scores by predicate, not a {found}")
+    is_record = any(key in given and key not in program.predicates for key in KEYS)
+    return parse_instance({"id": "", **given}) if is_record else Instance(given)
+
+
+def refuse_probabilities(name: str, scores: Floats, totals: Floats | None = None) -> None:
+    """For scores of no stated kind. The ``totals`` are those of each key of a `!` predicate.
+
+    Added up as they are, probabilities would make every atom true, and no rule worth keeping.
+    """
+    if not (scores.size and scores.min() >= 0 and scores.max() <= 1):
+        return
+    fractions = scores[(scores > 0) & (scores < 1)]
+    if len(np.unique(fractions)) < 2:  # marks, such as 0.5 for each
+        return
+    is_softmax = totals is not None and len(totals) >= FEWEST_KEYS and abs(totals - 1).max() < 0.02
+    if is_softmax or len(fractions) >= FEWEST_FRACTIONS:
+        raise InputError(
+            f"all {scores.size:,} scores of {name} lie between 0 and 1; say with {setting('kind')}"
+            ' whether they are "probabilities", or "weights" that are to be added up as they are'
+        )
+
+
+def _refuse_unstated(program: Program, instances: Sequence[Instance], cleared: set[str]) -> None:
+    """Adds to ``cleared`` each predicate that has a score which is no probability."""
+    suspects = defaultdict(list)
+    for instance in instances:
+        for name, rows in instance.scores.items() if instance.kind is None else ():
+            if name not in cleared and all(map(_ends_in_probability, rows)):
+                suspects[name].append(instance)
+            else:
+                cleared.add(name)
+    for name, listed in suspects.items():
+        tables = [instance.scores[name] for instance in listed]
+        if name in cleared or name not in program.predicates or sum(map(len, tables)) < FEWEST_KEYS:
+            continue
+        predicate, scores, totals = program.predicates[name], [], []
+        for rows in tables:
+            scores.append(np.array([row[-1] for row in rows], float))
+            totals.append(np.bincount(_keys(predicate, [row[:-1] for row in rows]), scores[-1]))
+        try:
+            by_key = np.concatenate(totals) if predicate.labels else None
+            refuse_probabilities(name, np.concatenate(scores), by_key)
+        except InputError as error:
+            raise InputError(error.message, listed[0].place) from None
+
+
+def _ends_in_probability(row: Any) -> bool:
+    score = row[-1] if isinstance(row, ROW) and len(row) else None
+    return isinstance(score, NUMBERS) and 0 <= score <= 1  # type: ignore[operator]
 
 
 def is_arrays(program: Program, given: Any) -> bool:
@@ -37,19 +151,23 @@ def is_arrays(program: Program, given: Any) -> bool:
     scores = given.scores if isinstance(given, Instance) and not given.facts else given
     predicates = program.predicates
     return (isinstance(scores, Mapping) and len(scores) > 0) and all(
-        name in predicates and getattr(array, "ndim", None) == len(predicates[name].types)
+        name in predicates
+        and getattr(array, "ndim", None) == len(predicates[name].types)
+        and not (is_table(array) or _has_labels(array))
         for name, array in scores.items()
     )
 
 
-def check_kind(kind: Kind) -> None:
-    if kind not in KINDS:
-        raise unknown("kind of score", kind, KINDS)
+def check_kind(kind: Kind | None) -> None:
+    if kind is not None and kind not in KINDS:
+        raise unknown("kind of score", str(kind), KINDS)
 
 
 def flatten(program: Program, predicate: str, scores: Any) -> tuple[list[tuple[Any, ...]], Any]:
     """The candidates' constants, and their scores in a list or a flat array or tensor."""
-    if isinstance(scores, Mapping):
+    if is_table(scores):
+        scores = rows_of(scores, predicate_of(program, predicate), scored=True)
+    if isinstance(scores, Mapping) or _has_labels(scores):
         entries = list(_entries(scores))
         return [key for key, _ in entries], [score for _, score in entries]
     if not hasattr(scores, "shape"):
@@ -57,8 +175,15 @@ def flatten(program: Program, predicate: str, scores: Any) -> tuple[list[tuple[A
         if not all(isinstance(row, ROW) and len(row) for row in rows):
             raise InputError(f"expected rows, a dict or an array as the scores of {predicate}")
         return [tuple(row[:-1]) for row in rows], [row[-1] for row in rows]
+    scores = _as_array(scores)
     present = ~(scores <= least(scores))
     return _positions(program, predicate, present), scores[present]
+
+
+def _has_labels(given: Any) -> bool:
+    """Whether it is a pandas `Series` whose index says more than the positions."""
+    is_series = hasattr(given, "index") and hasattr(given, "items")
+    return is_series and list(given.index) != list(range(len(given)))
 
 
 def least(scores: Any) -> float:
@@ -76,7 +201,7 @@ def _entries(scores: Mapping[Any, Any], outer: tuple[Any, ...] = ()) -> Iterator
             yield constants, value
 
 
-def _scored(program: Program, name: str, scores: Any, kind: Kind) -> Any:
+def _scored(program: Program, name: str, scores: Any, kind: Kind | None) -> Any:
     if kind != "probabilities" and isinstance(scores, list | tuple) and not _has_tensors(scores):
         return scores
     constants, values = flatten(program, name, scores)
@@ -112,10 +237,15 @@ def weights_of(predicate: Predicate, probabilities: Floats, totals: Floats) -> F
 def _key_totals(predicate: Predicate, rows: list[tuple[Any, ...]], probabilities: Floats) -> Floats:
     if not predicate.optional:
         return probabilities
+    key = _keys(predicate, rows)
+    return np.bincount(key, probabilities)[key]
+
+
+def _keys(predicate: Predicate, rows: Sequence[Sequence[Any]]) -> np.ndarray:
+    """A number for each row's key."""
     numbers: dict[tuple[str, ...], int] = {}
     keys = (tuple(str(c) for n, c in enumerate(row) if n not in predicate.labels) for row in rows)
-    key = np.array([numbers.setdefault(each, len(numbers)) for each in keys], int)
-    return np.bincount(key, probabilities)[key]
+    return np.array([numbers.setdefault(each, len(numbers)) for each in keys], int)
 
 
 def atom_rows(program: Program, name: str, atoms: Any) -> Any:
@@ -123,7 +253,17 @@ def atom_rows(program: Program, name: str, atoms: Any) -> Any:
         return sorted(atoms, key=repr)
     if not hasattr(atoms, "shape"):
         return atoms
-    return _positions(program, name, atoms) if "bool" in str(atoms.dtype) else atoms.tolist()
+    if is_table(atoms):
+        return rows_of(atoms, predicate_of(program, name), scored=False)
+    if "bool" in str(atoms.dtype) and _has_labels(atoms):
+        return list(atoms.index[atoms])
+    is_mask = "bool" in str(atoms.dtype).lower()
+    return _positions(program, name, atoms) if is_mask else _as_array(atoms).tolist()
+
+
+def _as_array(given: Any) -> Any:
+    """A Polars `Series` lacks some of an array's methods."""
+    return given.to_numpy() if hasattr(given, "to_numpy") else given
 
 
 def _positions(program: Program, name: str, mask: Any) -> list[tuple[Any, ...]]:

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, get_args
 
 from jointie.mln.errors import InputError, Place, unknown
 from jointie.mln.language.printer import atom_text
 from jointie.mln.language.syntax import Predicate
 from jointie.mln.printable import highlighted_atoms
-from jointie.mln.tables import Tabular, column_names, graph
+from jointie.mln.tables import Tabular, column_names, graph, groups_of, is_table
 
 Atoms = Mapping[str, Sequence[Sequence[Any]]]
 """Rows of constants by predicate: ``{"Overlap": [("a", "b")]}``."""
+Kind = Literal["weights", "logits", "probabilities"]
+KINDS = get_args(Kind)
 
 
 @dataclass
@@ -31,9 +33,41 @@ class Instance:
     gold: Atoms | None = None
     id: str = ""
     place: Place | None = field(default=None, compare=False, repr=False)
-    kind: str | None = None
+    kind: Kind | None = None
     text: str | None = None
     data: Any = None
+
+    def split(self, column: str) -> list[Instance]:
+        """An instance for each id in this column of the pandas or Polars tables.
+
+        Facts without the column go to every instance.
+        """
+        scores, facts, gold = (
+            {
+                name: groups_of(table, column)
+                for name, table in part.items()
+                if is_table(table) and column in table.columns  # type: ignore[attr-defined]
+            }
+            for part in (self.scores, self.facts, self.gold or {})
+        )
+        for name in [*(self.scores.keys() - scores), *((self.gold or {}).keys() - gold)]:
+            raise InputError(f"expected a table with the column '{column}' for {name}")
+        tables = (*scores.values(), *facts.values(), *gold.values())
+        ids = dict.fromkeys(each for groups in tables for each in groups)
+
+        def own(part: Mapping[str, Mapping[Any, Any]], id: Any) -> dict[str, Any]:
+            return {name: groups.get(id, []) for name, groups in part.items()}
+
+        return [
+            replace(
+                self,
+                scores=own(scores, id),
+                facts={**self.facts, **own(facts, id)},
+                gold=self.gold and own(gold, id),
+                id=id,
+            )
+            for id in ids
+        ]
 
 
 @dataclass

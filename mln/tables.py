@@ -1,14 +1,62 @@
-"""Results as pandas or Polars tables and NetworkX graphs. These libraries are optional."""
+"""pandas and Polars tables, in and out, and NetworkX graphs. These libraries are optional."""
 
 from __future__ import annotations
 
 import importlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
+from jointie.mln.errors import InputError
+from jointie.mln.language.syntax import Predicate, is_numeric
+
 Attributes = Mapping[str, Any]
+
+
+def is_table(given: Any) -> bool:
+    """Whether it is a pandas or Polars `DataFrame`."""
+    return hasattr(given, "columns") and hasattr(given, "shape")
+
+
+def rows_of(table: Any, predicate: Predicate, scored: bool) -> list[tuple[Any, ...]]:
+    """The columns go by their `column_names` if the table has them all, and else by their order."""
+    if any(getattr(getattr(table, "index", None), "names", ())):  # after pandas' `set_index`
+        table = table.reset_index()
+    if len(table) == 0:
+        return []
+    names = [*column_names(predicate.types), *(["score"] if scored else [])]
+    if not {*names} <= {*table.columns}:
+        names = _in_order(table, predicate, names)
+    elif "predicate" in table.columns and "predicate" not in predicate.types:  # of an answer
+        table = groups_of(table, "predicate").get(predicate.name, table.head(0))
+    return list(zip(*(table[name].to_list() for name in names), strict=True))
+
+
+def _in_order(table: Any, predicate: Predicate, wanted: list[str]) -> list[Any]:
+    names = sorted(table.columns, key=lambda name: name == "score")
+    expected = f"expected the columns {', '.join(wanted)} for {predicate.name}"
+    found = f"found {', '.join(map(str, table.columns))}"
+    if len(names) != len(wanted):
+        raise InputError(f"{expected}, by name or in this order; {found}")
+    for name, kind in zip(names, predicate.types, strict=False):
+        if name != kind and name in (*predicate.types, "score"):
+            raise InputError(f"{expected}, by name or in this order; {found}")
+        has_fractions = any(isinstance(it, float) and it % 1 > 0 for it in table[name].to_list())
+        if has_fractions and not is_numeric(kind):
+            advice = "give one row for each atom, as `melt` or `unpivot` makes them"
+            raise InputError(f"{expected}, but the column '{name}' holds fractions; {advice}")
+    return names
+
+
+def groups_of(table: Any, column: str) -> dict[Any, Any]:
+    """For each value in the column, a table of its rows without that column."""
+    positions = defaultdict(list)
+    for position, value in enumerate(table[column].to_list()):
+        positions[value].append(position)
+    rest = table[[name for name in table.columns if name != column]]
+    by_position = getattr(rest, "iloc", rest)
+    return {value: by_position[rows] for value, rows in positions.items()}
 
 
 class Tabular:

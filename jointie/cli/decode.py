@@ -14,8 +14,10 @@ from typer import Argument, Exit, Option
 
 from jointie.cli.options import (
     FactsFile,
+    InstancesFile,
     LeastViolating,
     MaxSize,
+    ScoreKind,
     SolverName,
     TimeLimit,
     given,
@@ -38,7 +40,7 @@ def _repeated(metavar: str, help: str) -> Any:
 
 def command(
     rules: Annotated[Path, Argument(help="The rule file.")],
-    instances: Annotated[Path, Argument(help="Instances, as JSON Lines; - is standard input.")],
+    instances: InstancesFile,
     out: Annotated[
         Path | None, Option(metavar="FILE", dir_okay=False, help="Where to write the answers.")
     ] = None,
@@ -50,6 +52,7 @@ def command(
     time_limit: TimeLimit = None,
     seed: Annotated[int, Option(min=0, help="For local search and sampling.")] = 0,
     threads: Annotated[int, Option(min=1, help="For solving.")] = 1,
+    kind: ScoreKind = None,
     facts: FactsFile = None,
     max_size: MaxSize = None,
     least_violating: LeastViolating = False,
@@ -69,9 +72,10 @@ def command(
     """Find the best answer for each instance."""
     from jointie.decoding import records, refusal
     from jointie.mln.engine import Engine
-    from jointie.mln.formats.jsonl import instances_or_errors, with_facts_from
+    from jointie.mln.formats.jsonl import with_facts_from
     from jointie.mln.language.parser import load_program
     from jointie.mln.language.weights import reweighted
+    from jointie.scores import many_instances
 
     if threshold and k_best:
         raise InputError("--threshold and --k-best cannot be used together")
@@ -91,11 +95,11 @@ def command(
         **given(time_limit=time_limit, max_size=max_size),
     )
     question = partial(records, engine, k_best, method.value if marginals else None, samples)
-    stream = instances_or_errors(instances)
+    stream = many_instances(program, instances, kind and kind.value)
     counts = _write(engine.each(question, stream, refusal if keep_going else None), out)
     if counts["optimal"] < counts.total():
-        kinds = ("optimal", "feasible", "unknown", "infeasible", "error", "with warnings")
-        summary = ", ".join(f"{counts[kind]:,} {kind}" for kind in kinds if counts[kind])
+        shown = ("optimal", "feasible", "unknown", "infeasible", "error", "with warnings")
+        summary = ", ".join(f"{counts[status]:,} {status}" for status in shown if counts[status])
         print(f"Answers: {summary}.", file=sys.stderr)
     raise Exit(2 if counts["error"] else 3 if counts["infeasible"] else 0)
 

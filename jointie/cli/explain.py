@@ -7,12 +7,21 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from jointie.cli.options import FactsFile, LeastViolating, MaxSize, SolverName, TimeLimit, given
+from jointie.cli.options import (
+    FactsFile,
+    InstancesFile,
+    LeastViolating,
+    MaxSize,
+    ScoreKind,
+    SolverName,
+    TimeLimit,
+    given,
+)
 
 
 def command(
     rules: Annotated[Path, Argument(help="The rule file.")],
-    instances: Annotated[Path, Argument(help="Instances, as JSON Lines.")],
+    instances: InstancesFile,
     name: Annotated[
         str | None,
         Option("--id", metavar="ID", help="The instance. Without it, count breaches in them all."),
@@ -22,6 +31,7 @@ def command(
     ] = None,
     solver: SolverName = "auto",
     time_limit: TimeLimit = None,
+    kind: ScoreKind = None,
     facts: FactsFile = None,
     max_size: MaxSize = None,
     least_violating: LeastViolating = False,
@@ -29,8 +39,9 @@ def command(
     """Explain an answer, or count the rules that local answers and gold break."""
     from jointie.mln.engine import Engine
     from jointie.mln.errors import InputError, Place, unknown
-    from jointie.mln.formats.jsonl import read_instances, with_facts_from
+    from jointie.mln.formats.jsonl import raising, with_facts_from
     from jointie.mln.language.parser import load_program
+    from jointie.scores import many_instances
 
     limits = given(time_limit=time_limit, max_size=max_size)
     engine = Engine(
@@ -39,7 +50,7 @@ def command(
         least_violating=least_violating,
         **limits,
     )
-    stream = read_instances(instances)
+    stream = raising(many_instances(engine.program, instances, kind and kind.value))
     if name is None:
         if atom is not None:
             raise InputError("--atom needs --id, to say which instance it is in")

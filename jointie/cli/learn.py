@@ -11,7 +11,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from jointie.cli.options import FactsFile, MaxSize, TimeLimit, given
+from jointie.cli.options import FactsFile, InstancesFile, MaxSize, ScoreKind, TimeLimit, given
 
 
 class Method(StrEnum):
@@ -26,7 +26,7 @@ class Towards(StrEnum):
 
 def command(
     rules: Annotated[Path, Argument(help="The rule file.")],
-    instances: Annotated[Path, Argument(help="Instances with gold, as JSON Lines.")],
+    instances: InstancesFile,
     out: Annotated[
         Path | None, Option(metavar="FILE", dir_okay=False, help="Where to write the rules.")
     ] = None,
@@ -38,6 +38,7 @@ def command(
     iterations: Annotated[int, Option(min=1, help="The most steps to take.")] = 200,
     seed: Annotated[int, Option(min=0, help="For components that are sampled.")] = 0,
     solver: Annotated[str, Option(help="What decodes for the method 'margin'.")] = "auto",
+    kind: ScoreKind = None,
     facts: FactsFile = None,
     max_size: MaxSize = None,
     time_limit: TimeLimit = None,
@@ -46,9 +47,10 @@ def command(
     from jointie.mln import learning
     from jointie.mln.engine import Engine
     from jointie.mln.files import writing
-    from jointie.mln.formats.jsonl import read_instances, with_facts_from
+    from jointie.mln.formats.jsonl import raising, with_facts_from
     from jointie.mln.language.parser import load_program
     from jointie.mln.language.printer import program_text
+    from jointie.scores import many_instances
 
     written, say = load_program(rules), partial(print, file=sys.stderr)
     program = with_facts_from(facts, written)
@@ -56,7 +58,7 @@ def command(
     engine = Engine(learning.soften(program) if soften else program, solver, seed=seed, **limits)
     with writing(out) as file:  # opened first, so that a bad path wastes no training
         learned = engine.learn(
-            read_instances(instances),
+            raising(many_instances(engine.program, instances, kind and kind.value)),
             method=method.value,
             deviation=deviation,
             towards=towards.value,

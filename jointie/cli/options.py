@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from jointie.mln.errors import InputError
+
+
+class Kind(StrEnum):
+    weights = "weights"
+    logits = "logits"
+    probabilities = "probabilities"
+
 
 SolverName = Annotated[str, Option("--solver", help="See 'jointie solvers'.")]
 TimeLimit = Annotated[
@@ -17,6 +25,12 @@ MaxSize = Annotated[int | None, Option("--max-size", min=1, help="Refuse a large
 LeastViolating = Annotated[
     bool,
     Option("--least-violating", help="Where the hard rules cannot all hold, waive the fewest."),
+]
+InstancesFile = Annotated[
+    Path, Argument(help="Instances, as JSON Lines or one JSON list; - is standard input.")
+]
+ScoreKind = Annotated[
+    Kind | None, Option("--kind", help="What the scores are, where an instance does not say.")
 ]
 FactsFile = Annotated[
     Path | None,

@@ -3,58 +3,109 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from jointie.mln.constants import text_of
 from jointie.mln.errors import InputError, Place, unknown
 from jointie.mln.files import parse_json, read_json, read_lines
-from jointie.mln.instance import Instance
+from jointie.mln.instance import KINDS, Instance
 from jointie.mln.language.syntax import Program
 
 FORMAT = 1  # of a line that states none
 _ATOMS = ("scores", "facts", "gold")
+KEYS = ("id", *_ATOMS, "kind", "text", "data")
+_BEFORE_ITEM = re.compile(r"\s*[\[,]\s*")
 
 
 def read_instances(path: str | Path) -> Iterator[Instance]:
-    """One at a time. Rows are checked later, against the rules that they are ground with."""
-    for each in instances_or_errors(path):
+    """The instances in a file of JSON Lines, or of one JSON list.
+
+    Their rows are checked later, against the rules that they are ground with.
+    """
+    return raising(instances_or_errors(path))
+
+
+def raising(instances: Iterable[Instance | InputError]) -> Iterator[Instance]:
+    for each in instances:
         if isinstance(each, InputError):
             raise each
         yield each
 
 
 def instances_or_errors(path: str | Path) -> Iterator[Instance | InputError]:
-    """A bad line gives its error, and reading goes on."""
+    """A bad record gives its error, and reading goes on."""
     seen: dict[str, int | None] = {}
-    for place, line in read_lines(path):
+    for place, record in read_records(path):
+        try:
+            if isinstance(record, InputError):
+                raise record
+            instance = parse_instance(record, place)
+            if (name := text_of(instance.id)) in seen:
+                raise InputError(f"the id '{name}' was already used on line {seen[name]}", place)
+        except InputError as error:
+            yield error
+        else:
+            seen[name] = place.line
+            yield instance
+
+
+def read_records(path: str | Path) -> Iterator[tuple[Place, Any]]:
+    """The value on each line, or its `InputError`; or else the items of the file's one list."""
+    lines = read_lines(path)
+    place, first = next(((at, line) for at, line in lines if line.strip()), (Place(str(path)), ""))
+    if first.lstrip().startswith("[") or first.strip() == "{":
+        yield from _items("\n".join([first, *(line for _, line in lines)]), place)
+        return
+    for at, line in chain([(place, first)], lines):
         if line and not line.isspace():
             try:
-                instance = parse_instance(parse_json(line, place), place)
+                yield at, parse_json(line, at)
             except InputError as error:
-                yield error
-                continue
-            if (first := seen.setdefault(text_of(instance.id), place.line)) == place.line:
-                yield instance
-            else:
-                yield InputError(f"the id '{instance.id}' was already used on line {first}", place)
+                yield at, error
+
+
+def _items(text: str, place: Place) -> Iterator[tuple[Place, Any]]:
+    """Those of a JSON list, each with the place where it starts. An object is a list of one."""
+    items = parse_json(text, place)
+    if not isinstance(items, list):
+        yield place, items
+        return
+    line, line_start, start, end = place.line or 1, 0, 0, 0
+    for item in items:
+        gap = _BEFORE_ITEM.match(text, end)
+        assert gap, "the text is a valid list"
+        previous, start = start, gap.end()
+        line += text.count("\n", previous, start)
+        line_start = max(line_start, text.rfind("\n", previous, start) + 1)
+        yield Place(place.file, line, start - line_start + 1), item
+        _, end = json.JSONDecoder().raw_decode(text, start)
 
 
 def parse_instance(record: Any, place: Place | None = None) -> Instance:
     if not isinstance(record, dict):
-        raise InputError('expected one object on each line: {"id": ..., "scores": {...}}', place)
+        raise InputError('expected one object for each instance: {"id": ..., "scores": {}}', place)
     if record.get("format", FORMAT) != FORMAT:
         raise InputError(f"format {record['format']!r} needs a newer jointie", place)
     for key, value in record.items():
-        if key not in ("id", "format", *_ATOMS):
-            raise unknown("key", key, ("id", *_ATOMS), place)
+        if key not in ("format", *KEYS):
+            error = unknown("key", str(key), KEYS)
+            raise InputError(f"{error.message} (anything of your own goes under 'data')", place)
         if key in _ATOMS and not isinstance(value, dict | None):
             raise InputError(f"expected '{key}' to be an object of rows by predicate", place)
     if type(record.get("id")) not in (str, int):
         raise InputError("expected an 'id' that is a string or a whole number", place)
+    kind, text = record.get("kind"), record.get("text")
+    if kind not in (None, *KINDS):
+        raise unknown("kind of score", str(kind), KINDS, place)
+    if not isinstance(text, str | None):
+        raise InputError("expected 'text' to be a string; anything else goes under 'data'", place)
     scores, facts = record.get("scores") or {}, record.get("facts") or {}
-    return Instance(scores, facts, record.get("gold"), record["id"], place)
+    gold, data = record.get("gold"), record.get("data")
+    return Instance(scores, facts, gold, record["id"], place, kind, text, data)
 
 
 def with_facts_from(path: str | Path | None, program: Program) -> Program:
@@ -71,7 +122,8 @@ def with_facts_from(path: str | Path | None, program: Program) -> Program:
 
 def instance_json(instance: Instance) -> str:
     record = {"id": instance.id, "facts": instance.facts, "scores": instance.scores}
-    return line_of(record if instance.gold is None else record | {"gold": instance.gold})
+    optional = {key: getattr(instance, key) for key in ("gold", "kind", "text", "data")}
+    return line_of(record | {key: value for key, value in optional.items() if value is not None})
 
 
 def line_of(record: Any) -> str:
