@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
-import time
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -17,7 +15,8 @@ from jointie.mln.files import read_text, replacing
 
 TIMEOUT = 30  # seconds without an answer
 BUSY = (429, 502, 503, 504)  # the answers that are worth another try
-PAUSES = (2, 8, 30)  # seconds before each, unless the server names its own
+RETRIES = 4
+BACKOFF = 2.0  # seconds; the pause doubles with each try, unless the server names its own
 LONGEST_PAUSE = 120
 
 
@@ -59,18 +58,23 @@ class Corpus:
 
 def _download(url: str) -> bytes:
     import requests
+    from urllib3.exceptions import HTTPError
+    from urllib3.util import Retry
 
+    retry = Retry(
+        status=RETRIES,
+        connect=0,
+        read=0,
+        status_forcelist=BUSY,
+        backoff_factor=BACKOFF,
+        retry_after_max=LONGEST_PAUSE,
+    )
     try:
-        for pause in (*PAUSES, None):
-            answer = requests.get(url, timeout=TIMEOUT)
-            if answer.status_code not in BUSY or pause is None:
-                break
-            asked = answer.headers.get("Retry-After", "")
-            seconds = min(int(asked), LONGEST_PAUSE) if asked.isdecimal() else pause
-            print(f"  the server is busy; trying again in {seconds} s", file=sys.stderr)
-            time.sleep(seconds)
+        with requests.Session() as session:
+            session.mount(url, requests.adapters.HTTPAdapter(max_retries=retry))
+            answer = session.get(url, timeout=TIMEOUT)
         answer.raise_for_status()
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, HTTPError) as error:
         raise OSError(f"cannot fetch {url}: {error}") from None
     return answer.content
 

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from jointie import Rules, cache
-from jointie.report.text import write_text
 
 RELEASE = Path(__file__).parent / "release"
 INTERFACE = (RELEASE / "interface.txt").read_text().splitlines()
@@ -90,7 +89,7 @@ def test_a_stored_manifest_gives_the_stored_results_which_still_open(cli, tmp_pa
     stored = json.loads(Path("results.json").read_text())
     assert cli("run", "study.toml", "--jobs", 1, "--out", "run").code == 0
     assert_keeps(figures(json.loads(Path("run/results.json").read_text())), figures(stored))
-    write_text(stored, tmp_path / "again")
+    assert cli("report", "results.json", "--out", tmp_path / "again").code == 0
     assert "uncapped" in (tmp_path / "again" / "report.md").read_text()
 
 

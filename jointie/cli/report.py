@@ -6,32 +6,43 @@ from typing import Annotated
 
 import typer
 
-from jointie.mln.errors import InputError, Place
-from jointie.mln.files import read_text
+from jointie.mln.errors import InputError
+from jointie.mln.folders import check_replaceable
 
 
 def command(
     run: Annotated[Path, typer.Argument(help="A run's folder, or its results.json.")],
-    out: Annotated[Path | None, typer.Option(help="[default: the run's folder]")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The folder to write to. [default: the run's]")
+    ] = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Write only report.md.")] = False,
 ) -> None:
     """Draw the report of a saved run again, without running anything."""
-    from jointie.report import page, saved, terminal, text
+    from jointie.report import folder, page, saved, terminal
+    from jointie.report import markdown as text
 
     results, disagreements = saved.read_run(run)
-    try:
-        files = {text.MARKDOWN: text.markdown(results)}
-        files |= {} if markdown else page.files(results, disagreements)
-    except (KeyError, TypeError, AttributeError, IndexError, ValueError) as error:
-        cause = f"the key {error} is missing" if isinstance(error, KeyError) else str(error)
-        raise InputError(f"these results are damaged: {cause}", Place(str(run))) from error
+    files = {text.MARKDOWN: text.markdown(results)}
+    if not markdown:
+        files |= page.files(results, disagreements)
     if out is None:
         out = run if run.is_dir() else run.parent
-        earlier = out / page.PAGE
-        would_replace = not (markdown or disagreements) and earlier.exists()
-        if would_replace and page.BROWSER in read_text(earlier):
-            out /= "redrawn"  # that page is the only place where its documents are kept
-    text.write_files(files, out)
+        if _would_lose_something(out, files):
+            out /= "redrawn"
+    folder.write(files, out, keep_earlier=True)
     terminal.show_results(results)
     whole = out / (text.MARKDOWN if markdown else page.PAGE)
     print(f"The whole report is {whole}", file=sys.stderr)
+
+
+def _would_lose_something(folder: Path, files: dict[str, str]) -> bool:
+    """That is a user's changes, or cards of which the old page has the only copy."""
+    from jointie.report.page import BROWSER, PAGE
+
+    try:
+        check_replaceable(folder, files)
+    except InputError:
+        return True
+    if PAGE not in files or BROWSER in files[PAGE] or not (folder / PAGE).exists():
+        return False
+    return BROWSER.encode() in (folder / PAGE).read_bytes()

@@ -1,6 +1,5 @@
 """jointie run"""
 
-import json
 import os
 import shlex
 import sys
@@ -10,11 +9,16 @@ from typing import Annotated
 import typer
 
 from jointie.mln.errors import InputError
+from jointie.mln.folders import check_replaceable
 from jointie.runner.stopping import stopping_cleanly
 
 Overrides = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Override a manifest key; repeatable."),
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Override a manifest key, as in seeds=[0,1,2] or experiments.NAME.seeds=[1].",
+    ),
 ]
 
 
@@ -28,8 +32,15 @@ def command(
     manifest: Annotated[
         str | None, typer.Argument(help="A TOML file or a shipped name. Without it, lists them.")
     ] = None,
-    out: Annotated[Path | None, typer.Option(help="For the report. [default: runs/NAME]")] = None,
-    jobs: Annotated[int | None, typer.Option(min=1, help="Processes. [default: all cores]")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="The folder for the report. [default: runs/NAME]")
+    ] = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(
+            min=1, help="How many processes to use; 1 runs in this one. [default: all cores]"
+        ),
+    ] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Send the jobs to a Dask scheduler.")
     ] = None,
@@ -38,13 +49,21 @@ def command(
         list[str] | None, typer.Option(metavar="NAME", help="Run just this experiment.")
     ] = None,
     publish: Annotated[
-        bool, typer.Option("--publish", help="Also write to experiments/results/NAME.")
+        bool,
+        typer.Option(
+            "--publish",
+            help="Also write results.json and report.md to experiments/results/NAME,"
+            " without Gurobi's times or this machine's paths.",
+        ),
     ] = False,
     or_sample: Annotated[
         bool, typer.Option("--or-sample", help="Run the manifest's sample if a corpus is absent.")
     ] = False,
     retime: Annotated[
-        bool, typer.Option("--retime", help="Decode again, with the cached models and settings.")
+        bool,
+        typer.Option(
+            "--retime", help="Decode again with the cached models and settings, for better times."
+        ),
     ] = False,
 ) -> None:
     """Run the experiments of a manifest, and report their results."""
@@ -54,11 +73,11 @@ def command(
     if manifest is None:
         for name, path in manifests.shipped().items():
             listed = manifests.load(path)
-            mark = f" (not run: {listed.not_run})" if listed.not_run else ""
+            mark = f" (no published results: {listed.not_run})" if listed.not_run else ""
             print(f"{name:<32}{listed.title or ''}{mark}")
         return
 
-    from jointie.report import page, saved, terminal, text
+    from jointie.report import folder, page, saved, terminal
     from jointie.runner import provenance, run
 
     path = manifests.find(manifest)
@@ -72,29 +91,29 @@ def command(
     if loaded.not_run:
         print(f"This manifest has no published results: {loaded.not_run}", file=sys.stderr)
     out = out or Path("runs", path.stem)
-    out.mkdir(parents=True, exist_ok=True)  # better to fail now than after the work
+    public = Path("experiments", "results", path.stem)
+    check_replaceable(out, folder.EVERYTHING)  # better to fail now than after the work
+    if publish:
+        check_replaceable(public, folder.PUBLISHED)
+    out.mkdir(parents=True, exist_ok=True)
 
     finished = run.run(loaded, path, jobs, scheduler, retime)
-    if finished.failures and (out / "results.json").exists():
+    if finished.failures and (out / saved.RESULTS).exists():
         out /= "incomplete"  # earlier results are worth more than these
-    results = json.loads(text.as_json(finished.results))  # rounded, as `jointie report` reads them
+    results = saved.as_stored(finished.results)
     try:
-        finished.write_tracebacks(out)
-        text.write_text(results, out)
-        saved.write_documents(finished.disagreements, out)
-        text.write_files(page.files(results, finished.disagreements), out)
-    finally:  # a full disk still leaves the tables on the screen
+        folder.write(folder.everything(results, finished.disagreements) | finished.tracebacks, out)
+    finally:  # a full disk still leaves the tables and the errors on the screen
         terminal.show_results(results)
+        for failure in results.failures:
+            more = f" (traceback in {out / failure.traceback})" if failure.traceback else ""
+            print(f"error: {failure.job}: {failure.message}{more}", file=sys.stderr)
     print(f"The whole report is {out / page.PAGE}", file=sys.stderr)
-    for failure in results["failures"]:
-        more = f" (traceback in {out / failure['traceback']})" if failure["traceback"] else ""
-        print(f"error: {failure['job']}: {failure['message']}{more}", file=sys.stderr)
     if publish and finished.failures:
         print("Nothing is published, because a job failed.", file=sys.stderr)
     elif publish:
-        folder = Path("experiments", "results", path.stem)
-        text.write_text(provenance.publishable(results, path.parent), folder)
-        print(f"Published in {folder}", file=sys.stderr)
+        folder.write(folder.published(provenance.publishable(results, path.parent)), public)
+        print(f"Published in {public}", file=sys.stderr)
     if absent:
         names = " ".join(shlex.quote(corpus.name) for corpus in absent)
         print("These are results on sample data. For the real run:")

@@ -1,216 +1,228 @@
-"""What an experiment found, in sentences: who is best, by how much, and whether by luck."""
+"""What an experiment found. A finding is one sentence about one comparison.
+
+Test scores never choose the comparison: development data does, or the manifest.
+"""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Literal
 
-from jointie.report.ranking import BETTER, WORSE, Entry, ranking
-from jointie.report.table import chance, percent, signed
-from jointie.report.view import ExperimentView, Row, is_significant
+from jointie.report.ranking import BETTER, WORSE, ranking
+from jointie.report.results import Comparison, SolverRun
+from jointie.report.table import chance, percent, seconds, signed, with_interval
+from jointie.report.view import ExperimentView
 
 FEW_GROUPS = 30  # a bootstrap over fewer gives intervals that are too narrow
-COUNTED = ("documents", "solved", "optimal")
 
-Verdict = Literal["win", "loss", "unclear"]  # for joint inference; the first two are significant
-
-
-class Gist(NamedTuple):
-    """A finding at a glance."""
-
-    lead: str
-    significance: str
-    sides: str
+Verdict = Literal["win", "loss", "tie", "unclear"]
 
 
 @dataclass(frozen=True)
 class Finding:
-    verdict: Verdict
     headline: str
     details: Sequence[str] = ()
-    gist: Gist | None = None
+    sides: tuple[str, str] | None = None  # the labels of the two systems
+    test: Comparison | None = None  # of the first against the second
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.test) if self.test else "unclear"
+
+
+def verdict_of(test: Comparison) -> Verdict:
+    """It is unclear where the interval leaves out zero, but the corrected p is too high."""
+    if test.significant:
+        return "win" if test.difference > 0 else "loss"
+    return "tie" if test.low <= 0 <= test.high else "unclear"
 
 
 def findings(view: ExperimentView) -> list[Finding]:
-    """One for each scorer, since only systems that decode the same scores are rivals."""
-    groups: dict[str, list[str]] = {}
-    for label, system in view.systems.items():
-        if system["variant"] is None and view.score(label) is not None:
-            groups.setdefault(system["scorer"], []).append(label)
-    if not groups:
-        return [Finding("unclear", f"No system has a figure for {view.primary}.")]
-    variants = [it for it in ranking(view) if view.systems[it.label]["variant"]]
+    """One for each scorer, since only systems that decode the same scores are rivals, and one for
+    the variants."""
+    scorers = [scorer for scorer, variant in view.groups if variant is None]
+    if not scorers:
+        return [Finding(f"No system has a figure for {view.primary}.")]
     found = []
-    for scorer, labels in groups.items():
-        scope = "In the main run, " if variants else ""
-        scope = f"With the scorer {scorer}, " if len(groups) > 1 else scope
-        found.append(_finding(view, labels, scope))
-    return [*found, _of_variants(view, variants)] if variants else found
+    for scorer in scorers:
+        scope = f"With the scorer {scorer}, " if len(scorers) > 1 else ""
+        if sides := view.sides(scorer, None):
+            finding = _joint_against_baseline(view, *sides, scope)
+            found.append(replace(finding, details=list(_details(view, *sides))))
+        else:
+            found.append(_among_peers(view, view.groups[scorer, None], scope))
+    return [*found, *_of_best_variant(view)]
 
 
-def _of_variants(view: ExperimentView, variants: Sequence[Entry]) -> Finding:
-    best = max(variants, key=lambda it: it.figure["value"])
-    headline = f"The highest variant is {best.label}, with {_score(view, best.label)}"
-    if best.opponent:
-        lead = view.lead(best.label, best.opponent)
-        headline += f": {_distance(lead)} {best.opponent}. {_conclusion(best.test, lead)}"
+def further_findings(view: ExperimentView) -> list[Finding]:
+    """Joint inference in each variant, and the comparisons that the manifest asks for."""
+    found = [
+        _joint_against_baseline(view, *sides, f"With {variant}, ")
+        for scorer, variant in view.groups
+        if variant is not None and (sides := view.sides(scorer, variant))
+    ]
+    for first, second in view.manifest.get("compare", ()):
+        if view.test(first, second):
+            found.append(_comparison(view, first, second, first, second))
+    main = [finding.sides for finding in findings(view)]
+    return [finding for finding in found if finding.sides not in main]
+
+
+def _comparison(view: ExperimentView, first: str, second: str, subject: str, rival: str) -> Finding:
+    """``subject`` and ``rival`` are what the sentence calls the two systems."""
+    test = view.test(first, second)
+    scores = f"{percent(view.score(first))} against {percent(view.score(second))}"
+    if test is None:
+        headline = f"{subject} was not tested against {rival}; on {view.primary} it has {scores}."
+        return Finding(headline, sides=(first, second))
+    direction = "above" if test.difference > 0 else "below"
+    verb = {
+        "win": "beats",
+        "loss": "loses to",
+        "tie": "ties with",
+        "unclear": f"is not significantly {direction}",
+    }[verdict_of(test)]
+    p = test.p if test.p_holm is None else test.p_holm
+    headline = (
+        f"{subject} {verb} {rival} on {view.primary}: {scores}, a difference of"
+        f" {signed(test.difference)} (95% interval {signed(test.low)} to {signed(test.high)},"
+        f" {chance(p)})."
+    )
+    return Finding(headline, sides=(first, second), test=test)
+
+
+def _joint_against_baseline(view: ExperimentView, joint: str, baseline: str, scope: str) -> Finding:
+    ours, theirs = view.systems[joint], view.systems[baseline]
+    opening = f"{scope}joint inference" if scope else "Joint inference"
+    chosen = theirs.strongest and len(_baselines_beside(view, baseline)) > 1
+    role = "the strongest baseline" if chosen else "the baseline"
+    subject, rival = f"{opening} ({ours.system})", f"{role} ({theirs.system})"
+    return _comparison(view, joint, baseline, subject, rival)
+
+
+def _rivals_of(view: ExperimentView, label: str) -> list[str]:
+    system = view.systems[label]
+    return view.groups[system.scorer, system.variant]
+
+
+def _baselines_beside(view: ExperimentView, label: str) -> list[str]:
+    return [other for other in _rivals_of(view, label) if not view.systems[other].solver]
+
+
+def _details(view: ExperimentView, joint: str, baseline: str) -> Iterator[str]:
+    """What a reader should know beside the headline."""
+    rivals = _rivals_of(view, joint)
+    if len(rivals) > 2 and view.systems[joint].dev is None:
+        yield "There is no development data, so the manifest's order chose both systems."
+    elif len(rivals) > 2:
+        yield "Development data chose both systems."
+    test = view.test(joint, baseline)
+    if test and test.p_holm is not None and chance(test.p) != chance(test.p_holm):
+        count = len(view.primary_tests)
+        yield f"The p is corrected for {count} tests; alone, {chance(test.p)}."
+    highest = max(_baselines_beside(view, baseline), key=view.score)
+    if view.score(highest) > view.score(baseline):
+        yield f"On the test documents the baseline {highest} has {percent(view.score(highest))}."
+    steps = [row for row in view.steps if view.label(row) in rivals]
+    if len(steps) > 1:
+        parts = listed([f"{signed(row.difference)} from {row.step}" for row in steps])
+        yield f"From {view.other_label(steps[0])} to {view.label(steps[-1])}: {parts}."
+
+
+def _among_peers(view: ExperimentView, labels: Sequence[str], scope: str) -> Finding:
+    """Where all the systems are baselines, or none is."""
+    best = view.best_on_dev(labels) or labels[0]
+    tested = [label for label in labels if view.test(best, label)]
+    details = []
+    if len(labels) > 1 and view.systems[best].dev is not None:
+        details.append(f"Development data chose {best}.")
+    if tested:
+        rival = view.best_on_dev(tested) or tested[0]
+        return replace(_comparison(view, best, rival, f"{scope}{best}", rival), details=details)
+    figure = view.find(best, view.primary)
+    assert figure is not None
+    score = with_interval(figure.value, figure.low, figure.high)
+    return Finding(f"{scope}{best} scores {score} on {view.primary}.", details)
+
+
+def _of_best_variant(view: ExperimentView) -> Iterator[Finding]:
+    entries = {it.label: it for it in ranking(view) if it.system.variant and it.test}
+    best = view.best_on_dev(list(entries))
+    if best is None:
+        return
     details = []
     for mark, word in ((BETTER, "higher"), (WORSE, "lower")):
-        tests = {it.label: it.test for it in variants if it.test and it.mark == mark}
-        if named := [f"{label} ({signed(it['difference'])})" for label, it in tests.items()]:
+        marked = [it for it in entries.values() if it.mark == mark]
+        if named := [f"{it.label} ({signed(it.test.difference)})" for it in marked if it.test]:
             details.append(f"Significantly {word}: {listed(named)}.")
-    return Finding("unclear", headline.rstrip(". ") + ".", details)
-
-
-def _finding(view: ExperimentView, labels: Sequence[str], scope: str) -> Finding:
-    ranked = sorted(labels, key=lambda label: -(view.score(label) or 0.0))
-    joint = [label for label in ranked if view.systems[label]["solver"]]
-    baselines = [label for label in ranked if label not in joint]
-    if not (joint and baselines):
-        return _among_peers(view, ranked, "baseline" if joint else "joint system", scope)
-    best, rival = joint[0], view.strongest(baselines)
-    test, lead = view.test(best, rival), view.lead(best, rival)
-    ahead = view.lead(best, baselines[0]) > 0
-    verdict: Verdict = "unclear"
-    if test and is_significant(test) and (ahead or lead < 0):
-        verdict = "win" if ahead else "loss"
-    role = f"the {'strongest' if baselines[1:] else 'only'} baseline"
-    against = f"{_distance(lead)} {rival}, {role}"
-    top = best if ahead else baselines[0]
-    headline = f"{scope}{top} is best, with {_score(view, top)} on {view.primary}"
-    if ahead:
-        headline += f": {against}."
-    else:
-        headline += f". Joint inference does not win: its best system, {best}, is {against}."
-    details = [
-        *_figures(test),
-        *_choice_of_baseline(view, rival, baselines[0]),
-        *_losers(view, joint[1:], rival),
-        *_steps(view, labels),
-    ]
-    gist = _gist(view, best, rival, f", {role},")
-    return Finding(verdict, f"{headline} {_conclusion(test, lead)}".strip(), details, gist)
-
-
-def _among_peers(view: ExperimentView, ranked: Sequence[str], absent: str, scope: str) -> Finding:
-    best, figure = ranked[0], f"{_score(view, ranked[0])} on {view.primary}"
-    if len(ranked) == 1:
-        return Finding("unclear", f"{scope}{best} scores {figure}, and has no rival.")
-    test, lead = view.test(best, ranked[1]), view.lead(best, ranked[1])
-    headline = f"{scope}{best} is best, with {figure}: {_distance(lead)} {ranked[1]}."
-    details = [*_figures(test), f"There is no {absent} to compare with."]
-    gist = _gist(view, best, ranked[1])
-    return Finding("unclear", f"{headline} {_conclusion(test, lead)}".strip(), details, gist)
-
-
-def _gist(view: ExperimentView, best: str, rival: str, role: str = "") -> Gist:
-    sides = f"{best} ({_score(view, best)}) against {rival} ({_score(view, rival)}){role}"
-    significance = _significance(view.test(best, rival))
-    return Gist(signed(view.lead(best, rival)), significance, f"{sides} on {view.primary}")
-
-
-def _score(view: ExperimentView, label: str) -> str:
-    return percent(view.score(label) or 0.0)
-
-
-def _distance(lead: float) -> str:
-    if lead == 0:
-        return "level with"
-    size = percent(abs(lead)) if abs(lead) >= 0.0005 else "less than 0.1"
-    return f"{size} points {'above' if lead > 0 else 'below'}"
-
-
-def _significance(test: Row | None) -> str:
-    if test is None:
-        return "untested"
-    return "significant" if is_significant(test) else "not significant"
-
-
-def _conclusion(test: Row | None, lead: float) -> str:
-    return f"That {'lead' if lead > 0 else 'gap'} is {_significance(test)}." if lead else ""
-
-
-def _figures(test: Row | None) -> Iterator[str]:
-    if test is None:
-        return
-    low, high = signed(test["low"]), signed(test["high"])
-    interval = f"The 95% interval of the difference is {low} to {high}"
-    if test.get("p_holm") is None:
-        yield f"{interval}, and {chance(test['p'])}, not corrected for the number of tests."
-        return
-    corrected, alone = chance(test["p_holm"]), chance(test["p"])
-    before = "" if alone == corrected else f" ({alone} before it)"
-    yield f"{interval}, and {corrected} after Holm's correction for the number of tests{before}."
-
-
-def _choice_of_baseline(view: ExperimentView, rival: str, highest: str) -> Iterator[str]:
-    if view.lead(highest, rival) > 0:
-        yield (
-            f"Development data chose {rival} as the strongest baseline; on the test documents"
-            f" {highest} is higher, with {_score(view, highest)}."
-        )
-
-
-def _losers(view: ExperimentView, joint: Sequence[str], rival: str) -> Iterator[str]:
-    tests = {label: test for label in joint if (test := view.test(label, rival))}
-    if losers := [
-        it for it, test in tests.items() if test["difference"] < 0 and is_significant(test)
-    ]:
-        yield f"{listed(losers)} {'are' if losers[1:] else 'is'} significantly below {rival}."
-
-
-def _steps(view: ExperimentView, labels: Sequence[str]) -> Iterator[str]:
-    steps = [row for row in view.all("steps") if view.label(row) in labels]
-    if len(steps) > 1:
-        parts = listed([f"{signed(row['difference'])} from {row['step']}" for row in steps])
-        start, end = view.label(steps[0], "baseline"), view.label(steps[-1])
-        yield f"From {start} to {end}: {parts}."
+    rival, subject = str(entries[best].opponent), f"The best variant on development data ({best})"
+    yield replace(_comparison(view, best, rival, subject, rival), details=details)
 
 
 def caveats(view: ExperimentView) -> Iterator[str]:
     """What limits all of an experiment's findings."""
-    about = view.about
     if absent := [label for label in view.systems if not view.find(label, "violations")]:
         yield f"Left out, because a job failed: {listed(absent)}."
-    if about["groups"] < FEW_GROUPS:
-        yield f"With only {about['groups']} groups of documents, the intervals are too narrow."
+    if view.about.groups < FEW_GROUPS:
+        yield f"With only {view.about.groups} groups of documents, the intervals are too narrow."
 
 
 def sweeps(view: ExperimentView) -> Iterator[str]:
     """Each system's primary metric along each sweep."""
-    for sweep in view.about["sweeps"]:
-        points: dict[str, list[str]] = {}
+    for sweep in view.about.sweeps:
+        points = defaultdict(list)
         for label, it in view.systems.items():
-            if it["variant"] in sweep["variants"] and view.score(label) is not None:
-                point = f"{_score(view, label)} at {sweep['variants'][it['variant']]}"
-                points.setdefault(it["system"], []).append(point)
+            if it.variant in sweep.variants and view.find(label, view.primary):
+                value = sweep.variants[it.variant]
+                points[it.system].append(f"{percent(view.score(label))} at {value}")
         for system, scores in points.items():
-            yield f"Sweep {sweep['name']}, {system}: {', '.join(scores)}."
+            yield f"Sweep {sweep.name}, {system}: {', '.join(scores)}."
 
 
-def solvers(view: ExperimentView) -> Iterator[str]:
-    """Whether the choice of solver mattered, if there was one."""
-    rows: dict[str, list[Row]] = {}
-    for row in view.all("solvers"):
-        rows.setdefault(row["solver"], []).append(row)
-    exact, others = [], []
-    for solver, own in rows.items():
-        if absent := next((row["unavailable"] for row in own if "unavailable" in row), None):
-            others.append(f"{solver} is not available: {absent.rstrip('.')}.")
-            continue
-        total, solved, proven = (sum(it[key] for it in own) for key in COUNTED)
+def solvers(view: ExperimentView) -> str:
+    """Whether the choice of solver mattered. It is empty if there was none."""
+    runs: dict[str, list[SolverRun]] = defaultdict(list)
+    for row in view.solver_runs:
+        runs[str(row.solver)].append(row)
+    exact, others = {}, []
+    for solver, own in runs.items():
+        total, solved = sum(it.documents for it in own), sum(it.solved for it in own)
+        proven, shortfall = sum(it.optimal for it in own), sum(it.shortfall for it in own)
         if proven == total:
-            exact.append(solver)
+            exact[solver] = own
         elif solved < total:
             others.append(f"{solver} solves {solved:,} of {total:,} problems.")
-        elif (shortfall := sum(row["shortfall"] for row in own)) >= 0.001:
+        elif shortfall >= 0.001:
             others.append(f"{solver} falls {shortfall:,.3f} short of the best total objective.")
         else:
             others.append(f"{solver} proves {proven:,} of its {total:,} answers optimal.")
-    if others or exact[1:]:
-        proofs = [f"Every answer is proven optimal by {listed(exact)}."] if exact else []
-        yield " ".join(proofs + others)
+    for solver, reason in {it.solver: it.unavailable for it in view.missing_solvers}.items():
+        others.append(f"{solver} is not available: {reason.rstrip('.')}.")
+    if not others and len(exact) < 2:
+        return ""
+    proofs = [f"Every answer is proven optimal by {listed(list(exact))}."] if exact else []
+    return " ".join([*_fastest(view, exact), *proofs, *others])
+
+
+def _fastest(view: ExperimentView, exact: dict[str, list[SolverRun]]) -> Iterator[str]:
+    """Over the systems that all of these solvers ran."""
+    times = {
+        solver: {view.label(it): it.seconds for it in runs if it.seconds is not None}
+        for solver, runs in exact.items()
+    }
+    timed = {solver: own for solver, own in times.items() if own}
+    shared = set(view.systems).intersection(*timed.values())
+    if len(timed) < 2 or not shared:
+        return
+    totals = {solver: sum(own[label] for label in shared) for solver, own in timed.items()}
+    first, second, *_ = sorted(totals, key=totals.__getitem__)
+    among = "" if len(timed) == len(exact) else " whose time may be published"
+    yield (
+        f"The fastest exact solver{among} is {first}, with {seconds(totals[first])} seconds in all"
+        f" against {seconds(totals[second])} for {second}."
+    )
 
 
 def listed(names: Sequence[str]) -> str:

@@ -8,9 +8,10 @@ import math
 import re
 import textwrap
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import count
-from typing import Any, NamedTuple
+from itertools import count, cycle
+from typing import NamedTuple
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -18,8 +19,9 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from jointie.report.table import one_line
-from jointie.report.view import ExperimentView, Row, is_significant
+from jointie.report.results import Comparison, Results, Sweep, TableRequest
+from jointie.report.table import one_line, percent
+from jointie.report.view import ExperimentView
 
 INK = "#1c2129"  # on the page, whatever colour its text has
 STYLE = {
@@ -42,7 +44,7 @@ PALETTE = (
     "#8a8f98", "#e69f00", "#1f83c4", "#d55e00", "#009e73", "#cc79a7", "#56b4e9", "#9467d8",
     "#a3a31b", "#a5704a",
 )  # fmt: skip
-MARKERS = "osD^vP*X"
+STROKES = ("o-", "s--", "^:", "D-.")  # of the sweeps that share a plot
 WIDTH, LINE = 4.0, 0.22  # inches: of a figure, and of a row or a line of its legend
 PRIMARY, FURTHER = "Differences and time", "Differences in other metrics"  # groups of plots
 METRICS = 6  # the most that get a plot of each kind
@@ -69,9 +71,9 @@ class Plot(NamedTuple):
         return re.sub(rf"(fill|stroke): {INK}", r"\1: currentColor", element)
 
 
-def colours(results: Mapping[str, Any]) -> Colours:
+def colours(results: Results) -> Colours:
     """One for each system, the same in every experiment, variant and plot."""
-    names = (system["system"] for about in results["experiments"] for system in about["systems"])
+    names = (system.system for about in results.experiments for system in about.systems)
     return dict(zip(dict.fromkeys(names), _palette(), strict=False))
 
 
@@ -96,31 +98,33 @@ def plots(view: ExperimentView, palette: Colours) -> list[Plot]:
 
 def _figures(view: ExperimentView, palette: Colours) -> Iterator[tuple[str, str, Figure]]:
     about = view.about
-    scored = [it for it in about["metrics"] if it.endswith("f1")]
+    scored = [it for it in about.metrics if it.endswith("f1")]
     metrics = list(dict.fromkeys([view.primary, *scored]))[:METRICS]
-    tests = [row for row in view.all("comparisons") if view.label(row) in view.unswept]
+    by_setting = defaultdict(list)
+    for sweep in about.sweeps:
+        by_setting[sweep.setting].append(sweep)
+    for setting, sweeps in by_setting.items():
+        group = f"Sweep {sweeps[0].name if len(sweeps) == 1 else setting}"
+        yield from ((group, it, _sweep(view, sweeps, it, palette)) for it in metrics)
+    tests = [it for it in view.comparisons if view.label(it) in view.unswept and not it.subset]
     for metric in metrics:
-        if own := [row for row in tests if row["metric"] == metric and row["subset"] is None]:
+        if own := [it for it in tests if it.metric == metric]:
             group = PRIMARY if metric == view.primary else FURTHER
             yield group, metric, _differences(view, own, palette)
     if points := list(_timed(view)):
-        yield PRIMARY, f"{view.primary} against time", _against_time(view, points, palette)
-    for sweep in about["sweeps"]:
-        for metric in metrics:
-            yield f"Sweep {sweep['name']}", metric, _sweep(view, sweep, metric, palette)
-    for title, wanted in about["tables"].items():
-        for metric in wanted["metrics"] if wanted["plot"] else ():
-            yield title, metric, _bars(view, wanted, metric, palette)
+        yield PRIMARY, f"{view.primary} against time", _against_time(points, palette)
+    for title, wanted in about.tables.items():
+        if wanted.plot:
+            yield from ((title, it, _bars(view, wanted, it, palette)) for it in wanted.metrics)
 
 
 def _wrapped(text: str, width: int = LABEL) -> str:
     return textwrap.fill(one_line(text), width, max_lines=3, placeholder="…")
 
 
-def _key(label: str, colour: str = INK, marker: str = "o", filled: bool = True) -> Line2D:
+def _key(label: str, face: str = INK) -> Line2D:
     """An entry of a legend."""
-    face = colour if filled else "none"
-    return Line2D([], [], ls="", marker=marker, color=colour, mfc=face, label=_wrapped(label))
+    return Line2D([], [], ls="", marker="o", color=INK, mfc=face, label=_wrapped(label))
 
 
 def _panel(height: float, legend: Sequence[Line2D] = ()) -> tuple[Figure, Axes]:
@@ -143,21 +147,18 @@ def _rows(names: Sequence[str], legend: Sequence[Line2D] = ()) -> tuple[Figure, 
     return figure, panel
 
 
-def _differences(view: ExperimentView, tests: Sequence[Row], palette: Colours) -> Figure:
-    opponents = list(dict.fromkeys(view.label(row, "baseline") for row in tests))
-    tests = sorted(tests, key=lambda row: opponents.index(view.label(row, "baseline")))
-    corrected = any(row.get("p_holm") for row in tests)
-    kind = "p<0.05 after Holm" if corrected else "p<0.05, uncorrected"
-    legend = [_key(kind), _key("not significant", filled=False)]
-    figure, panel = _rows(
-        [f"{view.label(it)} − {view.label(it, 'baseline')}" for it in tests], legend
-    )
+def _differences(view: ExperimentView, tests: Sequence[Comparison], palette: Colours) -> Figure:
+    opponents = list(dict.fromkeys(map(view.other_label, tests)))
+    tests = sorted(tests, key=lambda it: opponents.index(view.other_label(it)))
+    kind = "p<0.05, uncorrected" if tests[0].p_holm is None else "p<0.05 after Holm"
+    names = [f"{view.label(it)} − {view.other_label(it)}" for it in tests]
+    figure, panel = _rows(names, [_key(kind), _key("not significant", face="none")])
     panel.axvline(0, color=INK, linewidth=0.6, alpha=0.5)
-    for height, row in enumerate(tests):
-        colour = palette[row["system"]]
-        face = colour if is_significant(row) else "none"
-        panel.plot([100 * row["low"], 100 * row["high"]], [height, height], color=colour)
-        panel.plot(100 * row["difference"], height, "o", color=colour, mfc=face)
+    for height, it in enumerate(tests):
+        colour = palette[it.system]
+        face = colour if it.significant else "none"
+        panel.plot([100 * it.low, 100 * it.high], [height, height], color=colour)
+        panel.plot(100 * it.difference, height, "o", color=colour, mfc=face)
     panel.set_xlabel("difference in points, 95% interval")
     return figure
 
@@ -167,68 +168,84 @@ class Timed(NamedTuple):
     solver: str | None
     seconds: float
     score: float
+    proven: bool
 
 
 def _timed(view: ExperimentView) -> Iterator[Timed]:
     """The main scorer's systems, under each solver that solved every document."""
-    whole = [row for row in view.all("solvers") if row.get("solved", -1) == row.get("documents")]
-    for label, system in view.systems.items():
-        own = [row["solver"] for row in whole if view.label(row) == label]
-        for solver in (own or [system["solver"]]) if label == system["system"] else ():
+    for label in view.groups[view.about.scorer, None]:
+        runs = [it for it in view.solver_runs if view.label(it) == label]
+        proofs = {it.solver: it.optimal == it.documents for it in runs if it.solved == it.documents}
+        for solver, proven in (proofs or {view.systems[label].solver: False}).items():
             score, time = (view.find(label, it, solver=solver) for it in (view.primary, "seconds"))
             if score and time:
-                yield Timed(label, solver, max(time["value"], 1e-3), score["value"])
+                yield Timed(label, solver, max(time.value, 1e-3), score.value, proven)
 
 
-def _against_time(view: ExperimentView, points: Sequence[Timed], palette: Colours) -> Figure:
-    solvers = dict.fromkeys(it.solver for it in points if it.solver)
-    markers = {solver: MARKERS[at % len(MARKERS)] for at, solver in enumerate(solvers)}
-    systems = [_key(name, palette[name], "s") for name in dict.fromkeys(it.system for it in points)]
-    shapes = [_key(solver, INK, marker, filled=False) for solver, marker in markers.items()]
-    shapes += [_key("no solver", INK, "x")] if any(not it.solver for it in points) else []
-    gap = [_key("", marker="")] * (len(shapes) - len(systems))  # the shapes get their own column
-    end = [_key("", marker="")] * (len(systems) - len(shapes))
-    figure, panel = _panel(2.9, [*systems, *gap, *shapes, *end])
-    for it in points:
-        marker = markers[it.solver] if it.solver else "x"
-        panel.plot(it.seconds, 100 * it.score, marker, color=palette[it.system], alpha=0.85)
+def _against_time(points: Sequence[Timed], palette: Colours) -> Figure:
+    """Exact solvers reach equal scores, so each point has a row of its own, beside its score."""
+    names = [f"{it.system}, {it.solver}" if it.solver else it.system for it in points]
+    figure, panel = _rows(names, [_key("proven optimal"), _key("no proof", face="none")])
+    for height, it in enumerate(points):
+        colour = palette[it.system]
+        panel.axhline(height, color=INK, linewidth=0.4, alpha=0.2)
+        panel.plot(it.seconds, height, "o", color=colour, mfc=colour if it.proven else "none")
+    scores = panel.secondary_yaxis("right")
+    scores.set_ticks(range(len(points)), [percent(it.score) for it in points])
     powers = [math.log10(it.seconds) for it in points]  # whole ones, so that the axis has labels
     limits = 10.0 ** math.floor(min(powers) - 0.05), 10.0 ** math.ceil(max(powers) + 0.05)
-    panel.set(xscale="log", xlim=limits, xlabel="seconds to decode the test documents")
+    panel.set(xscale="log", xlim=limits, xlabel="seconds to decode")
     panel.xaxis.set_major_formatter("{x:g}")
     panel.xaxis.set_minor_formatter("")
     return figure
 
 
-def _sweep(view: ExperimentView, sweep: Row, metric: str, palette: Colours) -> Figure:
-    variants = sweep["variants"]
-    systems = dict.fromkeys(
-        it["system"] for it in view.systems.values() if it["variant"] in variants
-    )
-    figure, panel = _panel(2.7, [_key(system, palette[system]) for system in systems])
-    for system in systems:
-        found = [view.find(f"{variant}/{system}", metric) for variant in variants]
-        value, low, high = (
-            [100 * row[key] if row else float("nan") for row in found]
-            for key in ("value", "low", "high")
-        )
-        panel.plot(value, "o-", markersize=4, color=palette[system])
-        panel.fill_between(range(len(found)), low, high, color=palette[system], alpha=0.15, lw=0)
-    width = max(4, TITLE // len(variants))
-    panel.set_xticks(range(len(variants)), [_wrapped(str(it), width) for it in variants.values()])
-    panel.set_xlabel(one_line(next(iter(variants)).split("=")[0]))
+def _sweep(view: ExperimentView, sweeps: Sequence[Sweep], metric: str, palette: Colours) -> Figure:
+    """A line for each system in each of the sweeps, which all vary one setting."""
+    values = {str(value): value for sweep in sweeps for value in sweep.variants.values()}
+    places = dict(zip(values, _places(list(values.values())), strict=True))
+    lines = []
+    for sweep, stroke in zip(sweeps, cycle(STROKES)):
+        points = defaultdict(list)
+        for label, it in view.systems.items():
+            if it.variant in sweep.variants and (row := view.find(label, metric)):
+                scores = (100 * (score or 0.0) for score in (row.value, row.low, row.high))
+                points[it.system].append((places[str(sweep.variants[it.variant])], *scores))
+        prefix = f"{sweep.name}, " if len(sweeps) > 1 else ""
+        lines += [(prefix + name, palette[name], stroke, sorted(it)) for name, it in points.items()]
+    legend = [
+        Line2D([], [], marker=stroke[0], ls=stroke[1:], ms=4, color=colour, label=_wrapped(name))
+        for name, colour, stroke, _ in lines
+    ]
+    figure, panel = _panel(2.7, legend)
+    for _, colour, stroke, line in lines:
+        place, value, low, high = zip(*line, strict=True)
+        panel.plot(place, value, stroke, markersize=4, color=colour)
+        panel.fill_between(place, low, high, color=colour, alpha=0.15, lw=0)
+    width = max(4, TITLE // len(places))
+    panel.set_xticks(list(places.values()), [_wrapped(it, width) for it in places])
+    panel.set_xlabel(one_line(sweeps[0].setting))
     return figure
 
 
-def _bars(view: ExperimentView, wanted: Row, metric: str, palette: Colours) -> Figure:
-    labels = wanted["rows"] or view.unswept
+def _places(values: Sequence[object]) -> list[float]:
+    """Numbers lie to scale, a logarithmic one if they span much. Other values are evenly spaced."""
+    numbers = [float(it) for it in values if isinstance(it, int | float)]
+    if len(numbers) < len(values):
+        return list(range(len(values)))
+    return [math.log(it) for it in numbers] if 0 < 10 * min(numbers) <= max(numbers) else numbers
+
+
+def _bars(view: ExperimentView, wanted: TableRequest, metric: str, palette: Colours) -> Figure:
+    labels = wanted.rows or view.unswept
     figure, panel = _rows(labels)
     for height, label in enumerate(labels):
-        if row := view.find(label, metric, wanted["subset"]):
-            total = row["low"] is None
-            panel.barh(
-                height, row["value"] * (1 if total else 100), 0.6, color=palette[row["system"]]
-            )
-            if not total:
-                panel.plot([100 * row["low"], 100 * row["high"]], [height] * 2, color=INK)
+        row = view.find(label, metric, wanted.subset)
+        if row is None:
+            continue
+        if row.low is None or row.high is None:  # a total, which is no percentage
+            panel.barh(height, row.value, 0.6, color=palette[row.system])
+        else:
+            panel.barh(height, 100 * row.value, 0.6, color=palette[row.system])
+            panel.plot([100 * row.low, 100 * row.high], [height, height], color=INK)
     return figure

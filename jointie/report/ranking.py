@@ -1,106 +1,143 @@
-"""Every system on the primary metric, each beside the one that it is tested against."""
+"""Every system on the primary metric, with what it is and the one that it is tested against."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
-from jointie.report.descriptions import description
-from jointie.report.table import ABSENT, Table, change, signed, with_interval
-from jointie.report.view import ExperimentView, Row, is_significant
+from jointie.report.results import Comparison, Figure, SystemRecord
+from jointie.report.table import ABSENT, Table, change, with_interval
+from jointie.report.view import ExperimentView
 
-BETTER, WORSE, UNSURE, UNTESTED = "▲", "▼", "n.s.", "untested"
+BETTER, WORSE, UNSURE = "▲", "▼", "n.s."
 MARKS = (
     f"{BETTER} and {WORSE} mark a significant difference (p<0.05), and {UNSURE} one that is not."
 )
+NOTE = f"Percentages, with 95% intervals. {MARKS} The tests are corrected by Holm's method."
+KINDS = {
+    "baseline": "A baseline, without a solver",
+    "hard": "Joint inference under hard rules",
+    "soft": "Joint inference under soft rules",
+    None: "Joint inference with a solver",
+}
 
 
 @dataclass(frozen=True)
 class Entry:
-    label: str
-    system: str  # without the scorer or the variant
+    system: SystemRecord
     description: str
-    figure: Row
-    best: bool
-    strongest: bool  # of the baselines, which joint systems are tested against
+    figure: Figure
+    chosen: bool  # for a side of its group's finding
     opponent: str | None
-    lead: float | None  # over the opponent
-    test: Row | None
+    test: Comparison | None
+
+    @property
+    def label(self) -> str:
+        return self.system.label
 
     @property
     def mark(self) -> str:
-        return mark(self.test) if self.test else UNTESTED
+        return mark(self.test) if self.test else ""
 
 
-def mark(test: Row) -> str:
-    if not is_significant(test):
+def mark(test: Comparison) -> str:
+    if not test.significant:
         return UNSURE
-    return BETTER if test["difference"] > 0 else WORSE
+    return BETTER if test.difference > 0 else WORSE
 
 
 def ranking(view: ExperimentView) -> list[Entry]:
     """In the manifest's order, without the points of sweeps."""
-    figures = {label: row for label in view.unswept if (row := view.find(label, view.primary))}
-    best = max((row["value"] for row in figures.values()), default=None)
     entries = []
-    for label, figure in figures.items():
-        system, strongest = view.systems[label], _strongest_beside(view, label)
-        opponent, test = _opponent(view, label, strongest)
-        lead = view.lead(label, opponent) if opponent else None
-        entries.append(
-            Entry(
-                label, system["system"], description(view, system), figure,
-                figure["value"] == best and len(figures) > 1, label == strongest, opponent, lead,
-                test,
+    for label in view.unswept:
+        if figure := view.find(label, view.primary):
+            system = view.systems[label]
+            sides = view.sides(system.scorer, system.variant)
+            opponent = _opponent(view, system, sides[1] if sides else None)
+            test = view.test(label, opponent) if opponent else None
+            chosen = label in (sides or ())
+            entries.append(
+                Entry(system, _description(view, system), figure, chosen, opponent, test)
             )
-        )  # fmt: skip
     return entries
 
 
-def _strongest_beside(view: ExperimentView, label: str) -> str | None:
-    """The strongest baseline on the same scores, if any joint system is there to face it."""
-    own = view.systems[label]
-    rivals = [
-        other
-        for other, it in view.systems.items()
-        if (it["scorer"], it["variant"]) == (own["scorer"], own["variant"])
-        if view.score(other) is not None
-    ]
-    baselines = [other for other in rivals if not view.systems[other]["solver"]]
-    return view.strongest(baselines) if 0 < len(baselines) < len(rivals) else None
-
-
-def _opponent(
-    view: ExperimentView, label: str, strongest: str | None
-) -> tuple[str | None, Row | None]:
-    """A variant is about the same system in the main run; all else, about the best baseline."""
-    system = view.systems[label]
-    tested = [other for first, other in view.tests if first == label]
-    if system["variant"]:
-        main = view.label({**system, "variant": None})
-        wanted = [main, system["system"], strongest, *tested]
+def _opponent(view: ExperimentView, system: SystemRecord, baseline: str | None) -> str | None:
+    """A variant faces the same system in the main run; all else, the strongest baseline."""
+    pairs = view.primary_tests
+    tested = [second for first, second in pairs if first == system.label]
+    if system.variant:
+        main = view.label_of(system.scorer, None, system.system)
+        tested += [first for first, second in pairs if second == system.label]
+        wanted = [main, system.system, baseline, *tested]
     else:
-        wanted = [strongest] if strongest else [*tested]
-    found = ((other, view.test(label, other)) for other in wanted if other)
-    untested = (None if label == strongest else strongest, None)
-    return next(((other, test) for other, test in found if test), untested)
-
-
-def note(view: ExperimentView) -> str:
-    corrected = any(test.get("p_holm") is not None for test in view.tests.values())
-    how = "are corrected by Holm's method" if corrected else "are not corrected for their number"
-    return f"Percentages, with 95% intervals. {MARKS} The tests {how}."
+        wanted = [baseline] if baseline else [*tested]
+    return next((other for other in wanted if other and view.test(system.label, other)), None)
 
 
 def as_table(view: ExperimentView, entries: Sequence[Entry]) -> Table:
     rows = []
     for it in entries:
-        figure = with_interval(it.figure["value"], it.figure["low"], it.figure["high"])
-        difference = ABSENT if it.lead is None else f"{signed(it.lead)} {it.mark}"
+        figure = with_interval(it.figure.value, it.figure.low, it.figure.high)
+        difference = ABSENT
         if it.test:
-            figures = (it.test[key] for key in ("difference", "low", "high"))
-            difference = f"{change(*figures)} {it.mark}"
+            difference = f"{change(it.test.difference, it.test.low, it.test.high)} {it.mark}"
         rows.append([it.label, figure, difference, it.opponent or ABSENT, it.description])
     header = ["system", view.primary, "difference", "against", "what it is"]
-    best = frozenset((row, 1) for row, it in enumerate(entries) if it.best)
-    return Table("Systems", header, rows, note(view), best=best)
+    chosen = frozenset((row, 1) for row, it in enumerate(entries) if it.chosen)
+    note = f"{NOTE} The two sides of a finding are bold." if chosen else NOTE
+    return Table("Systems", header, rows, note, bold=chosen)
+
+
+def _description(view: ExperimentView, system: SystemRecord) -> str:
+    """From the task, or from what the manifest changes."""
+    name = system.system
+    if system.variant:
+        variant = view.manifest.get("variants", {}).get(system.variant, {})
+        return _changed(f"As {name}", [*_changes_of_variant(variant)])
+    if system.scorer != view.about.scorer:
+        return f"As {name}, on the scores of {system.scorer}"
+    if definition := view.manifest.get("define", {}).get(name):
+        base = definition.get("base", name)
+        origin = f"The task's {name}" if base == name else f"As {base}"
+        return _changed(origin, [*_changes_of_definition(definition)])
+    return system.description or KINDS[system.kind]
+
+
+def _changed(base: str, changes: Sequence[str]) -> str:
+    return f"{base}, with {', '.join(changes)}" if changes else base
+
+
+def _changes_of_definition(definition: Mapping[str, Any]) -> Iterator[str]:
+    if "rules" in definition:
+        yield f"the rules of {Path(definition['rules']).name}"
+    yield from (f"no rule '{label}'" for label in definition.get("remove", ()))
+    yield from (f"'{label}' hard" for label in definition.get("harden", ()))
+    yield from (f"'{label}' soft" for label in definition.get("soften", ()))
+    yield from _settings(definition.get("settings", {}))
+    yield from (f"other values of {name} to try" for name in definition.get("grid", ()))
+    if "learn" in definition:
+        yield "no learning" if definition["learn"] is False else "learning"
+        if isinstance(definition["learn"], dict):
+            yield from _settings(definition["learn"])
+    if "solver" in definition:
+        yield f"the solver {definition['solver']}"
+
+
+def _changes_of_variant(variant: Mapping[str, Any]) -> Iterator[str]:
+    yield from (f"the {key} {variant[key]}" for key in ("scorer", "solver") if key in variant)
+    if "rules" in variant:
+        yield f"the further rules of {Path(variant['rules']).name}"
+    for table in ("settings", "system_settings", "split"):
+        yield from _settings(variant.get(table, {}))
+
+
+def _settings(table: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from _settings(value)
+        else:
+            yield f"{name}={json.dumps(value, ensure_ascii=False)}"

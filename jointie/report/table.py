@@ -24,6 +24,9 @@ LATEX = str.maketrans(
     | {"[": "{[}", "]": "{]}", "*": "{*}", "−": "$-$", "–": "--", "→": r"$\to$"}
     | {"▲": r"$\uparrow$", "▼": r"$\downarrow$"}
 )
+# An underscore inside a word means nothing to Markdown, nor does the sign in p<0.05.
+MARKDOWN = re.compile(r"[\\`*\[\]|&~$]|<(?!\d)|(?<![^\W_])_|_(?![^\W_])|^[#>]")
+REFERENCES = {"<": "&lt;", "&": "&amp;", "~": "&#126;", "$": "&#36;"}
 FIGURE = re.compile(r"[+−]?\d")
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 
@@ -35,7 +38,7 @@ class Table:
     rows: Sequence[Sequence[str]]
     note: str = ""
     folded: bool = False  # the page shows it on request
-    best: Set[tuple[int, int]] = frozenset()  # the row and column of each figure in bold
+    bold: Set[tuple[int, int]] = frozenset()  # the row and column of each figure in bold
 
     @property
     def alignment(self) -> str:
@@ -44,12 +47,12 @@ class Table:
         cells = ([cell for cell in column[1:] if cell != ABSENT] for column in columns)
         return "l" + "".join("l" if it and not any(map(FIGURE.match, it)) else "r" for it in cells)
 
-    def _lines(self, escape: Callable[[str], str], bold: str) -> list[list[str]]:
-        """The header and the rows. A best figure goes in place of the % in ``bold``."""
+    def _lines(self, escape: Callable[[str], str], markup: str) -> list[list[str]]:
+        """The header and the rows. A bold figure goes in place of the % in ``markup``."""
         lines = [list(map(escape, line)) for line in (self.header, *self.rows)]
-        for row, column in self.best:
+        for row, column in self.bold:
             figure, space, rest = lines[row + 1][column].partition(" ")
-            lines[row + 1][column] = bold.replace("%", figure) + space + rest
+            lines[row + 1][column] = markup.replace("%", figure) + space + rest
         return lines
 
     def markdown(self) -> str:
@@ -81,8 +84,8 @@ def one_line(text: str) -> str:
 
 
 def as_markdown(text: str) -> str:
-    """Underscores inside a word mean nothing to Markdown, and stay as they are."""
-    return re.sub(r"[\\`*\[\]<|&~$]|(?<![^\W_])_|_(?![^\W_])|^[#>]", r"\\\g<0>", one_line(text))
+    """Dialects differ in what a backslash escapes, and all of them read character references."""
+    return MARKDOWN.sub(lambda found: REFERENCES.get(found[0], f"\\{found[0]}"), one_line(text))
 
 
 def _as_latex(text: str) -> str:
@@ -110,6 +113,10 @@ def with_interval(value: float, low: float | None, high: float | None) -> str:
     if low is None or high is None:
         return percent(value)
     return f"{percent(value)} ({percent(low)}–{percent(high)})"
+
+
+def seconds(value: float) -> str:
+    return f"{value:,.3f}" if value < 1 else f"{value:,.1f}"
 
 
 def signed(difference: float) -> str:

@@ -4,25 +4,26 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
-from typing import Any, TextIO
+from typing import TextIO
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
 from jointie.evaluation.tally import TOTALS
-from jointie.report.findings import solvers, sweeps
-from jointie.report.outline import Section, figure, outline
-from jointie.report.ranking import as_table
+from jointie.report.findings import sweeps
+from jointie.report.outline import Section, cell, outline
+from jointie.report.ranking import NOTE, as_table
+from jointie.report.results import Results
 from jointie.report.table import CONTROL, Table, one_line
 from jointie.task import Markup
 
 STYLES = ("bold cyan", "bold yellow", "bold green", "bold magenta", "bold blue", "bold red")
-COLOURS = {"win": "green", "loss": "red", "unclear": "default"}
+COLOURS = {"win": "green", "loss": "red", "tie": "default", "unclear": "default"}
 WIDTH = 100  # of results
-SYSTEMS, WARNINGS = 12, 3  # the most that are shown for an experiment
+SYSTEMS, FURTHER, WARNINGS = 12, 4, 3  # the most that are shown for an experiment
 GAP = 2  # between columns
 
 Column = Sequence[Sequence[str]]  # the lines of each cell, the header's first
@@ -34,11 +35,11 @@ def _say(text: str, style: str = "", width: int | None = None) -> None:
     console.print(Text(one_line(text), style))
 
 
-def show_results(results: Mapping[str, Any]) -> None:
+def show_results(results: Results) -> None:
     """The findings and the primary metric, in about a screen for each experiment."""
     width = min(WIDTH, Console().width) if sys.stdout.isatty() else WIDTH
     for section in outline(results):
-        _say(section.title, "bold underline", width)
+        _say(section.view.about.title, "bold underline", width)
         print()
         for finding in section.findings:
             _say(finding.headline, f"bold {COLOURS[finding.verdict]}", width)
@@ -47,7 +48,8 @@ def show_results(results: Mapping[str, Any]) -> None:
             print()
         if section.ranking:
             show_table(_brief(section, width), width)
-        for line in (*sweeps(section.view), *solvers(section.view)):
+        further = [it.headline for it in section.further_findings[:FURTHER]]
+        for line in filter(None, (*further, *sweeps(section.view), section.solvers)):
             _say(line, "", width)
         for warning in section.warnings[:WARNINGS]:
             _say(f"Warning: {warning}", "yellow", width)
@@ -62,12 +64,12 @@ def _brief(section: Section, width: int) -> Table:
     table = as_table(view, entries)
     columns = [[*column] for column in zip(table.header, *table.rows, strict=True)][:-1]
     for name in TOTALS:
-        column = [name, *(figure(name, view.find(it.label, name)) for it in entries)]
-        if _width([[[cell] for cell in it] for it in (*columns, column)]) <= width:
+        column = [name, *(cell(view.find(it.label, name)) for it in entries)]
+        if _width([[[text] for text in it] for it in (*columns, column)]) <= width:
             columns.append(column)
     header, *rows = zip(*columns, strict=True)
     more = len(section.ranking[SYSTEMS:])
-    note = f"The report has {more} more rows. {table.note}" if more else table.note
+    note = f"The report has {more} more rows. {NOTE}" if more else NOTE
     return Table("", header, rows, note)
 
 
@@ -76,7 +78,7 @@ def show_table(table: Table, width: int | None = None) -> None:
     the columns continue below."""
     room = width or (Console().width if sys.stdout.isatty() else sys.maxsize)
     cells = [list(map(one_line, it)) for it in zip(table.header, *table.rows, strict=True)]
-    columns: list[Column] = [[[cell] for cell in column] for column in cells]
+    columns: list[Column] = [[[text] for text in column] for column in cells]
     if _width(columns) > room:
         columns[1:] = [
             [re.split(r"[. ](?=\D)", header), *(re.split(r" (?=\(|p[=<])", it) for it in rest)]
@@ -98,7 +100,7 @@ def show_table(table: Table, width: int | None = None) -> None:
 
 
 def _width(columns: Sequence[Column]) -> int:
-    widths = (max(cell_len(line) for cell in column for line in cell) for column in columns)
+    widths = (max(cell_len(line) for lines in column for line in lines) for column in columns)
     return sum(widths) + GAP * (len(columns) - 1)
 
 

@@ -1,51 +1,60 @@
-"""One experiment's part of results.json, looked up by the names that tables use."""
+"""One experiment's part of the results, looked up by the labels that tables use."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from statistics import fmean
-from typing import Any
+from typing import Any, TypeVar
 
-LEVEL = 0.05  # of significance
+from jointie.report.results import (
+    Comparison,
+    Difference,
+    ExperimentRecord,
+    Figure,
+    MissingSolver,
+    Results,
+    Row,
+    SolverRun,
+)
 
-Row = dict[str, Any]
-
-
-def is_significant(test: Row) -> bool:
-    """After Holm's correction, where the test has one."""
-    return bool((test.get("p_holm") or test["p"]) < LEVEL)
+R = TypeVar("R", bound=Row)
 
 
 class ExperimentView:
-    def __init__(self, results: Mapping[str, Any], about: Row) -> None:
-        self.results, self.about = results, about
-        self.systems: dict[str, Row] = {system["label"]: system for system in about["systems"]}
-        self._rows = {
-            (*map(row.get, ("solver", "metric", "subset", "fold", "seed")), self.label(row)): row
-            for row in self.all("rows")
+    def __init__(self, results: Results, about: ExperimentRecord) -> None:
+        def own(rows: Iterable[R]) -> list[R]:
+            return [row for row in rows if row.experiment == about.name]
+
+        self.about, self.primary = about, about.primary
+        self.figures, self.comparisons = own(results.rows), own(results.comparisons)
+        self.steps, self.tuning = own(results.steps), own(results.tuning)
+        self.collapsed = own(results.collapsed)
+        self.solver_runs = [it for it in own(results.solvers) if isinstance(it, SolverRun)]
+        self.missing_solvers = [it for it in own(results.solvers) if isinstance(it, MissingSolver)]
+        experiments = results.provenance.manifest.get("experiments", {})
+        self.manifest: dict[str, Any] = experiments.get(about.name, {})
+        self.systems = {system.label: system for system in about.systems}
+        swept = {variant for sweep in about.sweeps for variant in sweep.variants}
+        self.unswept = [label for label, it in self.systems.items() if it.variant not in swept]
+        self.primary_tests = {
+            (self.label(row), self.other_label(row)): row
+            for row in self.comparisons
+            if row.metric == self.primary and row.subset is None
         }
-        swept = {variant for sweep in about["sweeps"] for variant in sweep["variants"]}
-        self.unswept = [label for label, it in self.systems.items() if it["variant"] not in swept]
-        # Earlier runs name none. A task's objective ends with its metric of whole structures.
-        self.primary: str = about.get("primary") or about["objective"][-1]
-        self.tests = {
-            (self.label(row), self.label(row, "baseline")): row
-            for row in self.all("comparisons")
-            if row["metric"] == self.primary and row["subset"] is None
+        self._figures = {
+            (self.label(it), it.solver, it.metric, it.subset, it.fold, it.seed): it
+            for it in self.figures
         }
 
-    def all(self, name: str) -> list[Row]:
-        return [
-            row for row in self.results.get(name, ()) if row["experiment"] == self.about["name"]
-        ]
+    def label(self, row: Row) -> str:
+        return self.label_of(row.scorer, row.variant, row.system)
 
-    def label(self, row: Row, side: str = "") -> str:
-        """The name of the row's system, or with ``side="baseline"`` of its opponent."""
-        keys = (
-            (f"{side}_scorer", f"{side}_variant", side) if side else ("scorer", "variant", "system")
-        )
-        scorer, variant, system = (row[key] for key in keys)
-        prefix = variant or (scorer if scorer != self.about["scorer"] else None)
+    def other_label(self, row: Difference) -> str:
+        return self.label_of(row.baseline_scorer, row.baseline_variant, row.baseline)
+
+    def label_of(self, scorer: str, variant: str | None, system: str) -> str:
+        prefix = variant or (scorer if scorer != self.about.scorer else None)
         return f"{prefix}/{system}" if prefix else system
 
     def find(
@@ -55,49 +64,62 @@ class ExperimentView:
         subset: str | None = None,
         run: tuple[int | None, int | None] = (None, None),
         solver: str | None = None,
-    ) -> Row | None:
-        solver = solver or self.systems.get(label, {}).get("solver")
-        return self._rows.get((solver, metric, subset, *run, label))
+    ) -> Figure | None:
+        """None if a job failed. Without a solver, it is under the system's own."""
+        if label not in self.systems:
+            return None
+        solver = solver or self.systems[label].solver
+        return self._figures.get((label, solver, metric, subset, *run))
 
-    def score(self, label: str) -> float | None:
-        """On the primary metric; None if a job failed."""
-        row = self.find(label, self.primary)
-        return row["value"] if row else None
+    def score(self, label: str) -> float:
+        """On the primary metric, for a system that is in one of the `groups`."""
+        figure = self.find(label, self.primary)
+        assert figure is not None
+        return figure.value
 
-    def lead(self, label: str, other: str) -> float:
-        return (self.score(label) or 0.0) - (self.score(other) or 0.0)
-
-    def test(self, label: str, other: str) -> Row | None:
+    def test(self, label: str, other: str) -> Comparison | None:
         """Of the first's primary metric less the second's, whichever way round it was run."""
-        if (label, other) in self.tests:
-            return self.tests[label, other]
-        if row := self.tests.get((other, label)):
-            return row | {
-                "difference": -row["difference"],
-                "low": -row["high"],
-                "high": -row["low"],
-            }
-        return None
-
-    def strongest(self, baselines: Sequence[str]) -> str:
-        """The one that development data chose; else the highest, which flatters no joint system."""
-        chosen = [label for label in baselines if self.systems[label].get("strongest")]
-        return max(chosen or baselines, key=lambda label: self.score(label) or 0.0)
+        if (label, other) in self.primary_tests:
+            return self.primary_tests[label, other]
+        opposite = self.primary_tests.get((other, label))
+        return opposite.reversed() if opposite else None
 
     @property
-    def quality_name(self) -> str:
-        objective = self.about["objective"]
-        return f"mean of {len(objective)} scores" if objective[1:] else objective[0]
+    def groups(self) -> dict[tuple[str, str | None], list[str]]:
+        """By scorer and variant, the finished systems that decode the same scores."""
+        groups = defaultdict(list)
+        for label, system in self.systems.items():
+            if self.find(label, self.primary):
+                groups[system.scorer, system.variant].append(label)
+        return groups
 
-    def quality(self, label: str, solver: str | None) -> float | None:
+    def best_on_dev(self, labels: Sequence[str]) -> str | None:
+        """Ties go to the one listed first. None if there is no development data."""
+        scores = {label: dev for label in labels if (dev := self.systems[label].dev) is not None}
+        return max(scores, key=scores.__getitem__, default=None)
+
+    def sides(self, scorer: str, variant: str | None) -> tuple[str, str] | None:
+        """The joint system and the baseline that a group's finding is about, if it has both.
+
+        Without development data the manifest's order chooses: its first joint system and, since
+        tasks list them from the weakest, its last baseline.
+        """
+        labels = self.groups[scorer, variant]
+        joint = [label for label in labels if self.systems[label].solver]
+        baselines = [label for label in labels if label not in joint]
+        if not joint or not baselines:
+            return None
+        return self.best_on_dev(joint) or joint[0], self.best_on_dev(baselines) or baselines[-1]
+
+    def mean_objective(self, label: str, solver: str | None) -> float | None:
         """The mean of the metrics that tuning maximises."""
-        rows = [self.find(label, metric, solver=solver) for metric in self.about["objective"]]
-        return fmean(row["value"] for row in rows if row) if all(rows) else None
+        rows = [self.find(label, metric, solver=solver) for metric in self.about.objective]
+        return fmean(row.value for row in rows if row) if all(rows) else None
 
     @property
     def runs(self) -> list[tuple[int | None, int]]:
-        return [(fold, seed) for fold in self.about["folds"] for seed in self.about["seeds"]]
+        return [(fold, seed) for fold in self.about.folds for seed in self.about.seeds]
 
     @property
     def subsets(self) -> list[str]:
-        return sorted({row["subset"] for row in self._rows.values() if row["subset"]})
+        return sorted({row.subset for row in self.figures if row.subset})

@@ -5,15 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from statistics import fmean
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from jointie.evaluation.bootstrap import holm, paired
 from jointie.evaluation.tally import Tally
-from jointie.runner.plan import Contender, Plan
-
-Row = dict[str, Any]
-Kind = Literal["baseline", "hard", "soft"]
+from jointie.report.results import Comparison, Kind, Step, SystemRecord
+from jointie.runner.plan import Plan
 
 START = "pipeline"  # the system that the steps lead from
 STEPS: dict[Kind, str] = {
@@ -23,44 +20,24 @@ STEPS: dict[Kind, str] = {
 }
 
 
-class Standing(NamedTuple):
-    """What development data says about a system."""
-
-    kind: Kind  # a joint system has only hard rules, or also soft or learned ones
-    dev: float | None  # the primary metric, averaged over the runs
-    strongest: bool = False  # of the baselines on its scorer's runs
+def with_strongest(systems: Sequence[SystemRecord]) -> list[SystemRecord]:
+    """With a mark on the best baseline of each group. Test documents have no say."""
+    best = [_best(group, "baseline") for group in _groups(systems)]
+    return [it.model_copy(update={"strongest": it in best}) for it in systems]
 
 
-def standings(plan: Plan, tuned: Mapping[str, Sequence[Row]]) -> dict[str, Standing]:
-    """By label, from the records of tuning. Test documents have no say."""
-    found = {}
-    for contender in plan.contenders:
-        records = tuned[contender.label]
-        scores = [it["scores"].get(plan.primary, 0.0) for it in records if it["dev"] is not None]
-        kind: Kind = "soft" if any(it["soft"] for it in records) else "hard"
-        kind = kind if contender.solver else "baseline"
-        found[contender.label] = Standing(kind, fmean(scores) if scores else None)
-    for rivals in _rivals(plan.contenders):
-        if best := _best(rivals, found, "baseline"):
-            found[best.label] = found[best.label]._replace(strongest=True)
-    return found
-
-
-def _rivals(contenders: Iterable[Contender]) -> list[list[Contender]]:
-    """The groups that decode the same scores."""
+def _groups(systems: Iterable[SystemRecord]) -> list[list[SystemRecord]]:
+    """Of those that decode the same scores."""
     groups = defaultdict(list)
-    for contender in contenders:
-        groups[contender.scorer, contender.variant].append(contender)
+    for system in systems:
+        groups[system.scorer, system.variant].append(system)
     return list(groups.values())
 
 
-def _best(
-    rivals: Sequence[Contender], standing: Mapping[str, Standing], kind: Kind
-) -> Contender | None:
+def _best(group: Sequence[SystemRecord], kind: Kind) -> SystemRecord | None:
     """The best of a kind on development data. Ties go to the one listed first."""
-    scored = [(standing[it.label].dev, it) for it in rivals if standing[it.label].kind == kind]
-    known = [(dev, it) for dev, it in scored if dev is not None]
-    return max(known, key=lambda pair: pair[0])[1] if known else None
+    known = [it for it in group if it.kind == kind and it.dev is not None]
+    return max(known, key=lambda it: it.dev or 0.0, default=None)
 
 
 class Comparisons:
@@ -68,49 +45,61 @@ class Comparisons:
         self,
         plan: Plan,
         tallies: Mapping[str, Mapping[str | None, Tally]],  # by label, then subset
-        standing: Mapping[str, Standing],
+        systems: Sequence[SystemRecord],
     ) -> None:
-        self.plan, self.tallies, self.standing = plan, tallies, standing
+        self.plan, self.tallies, self.systems = plan, tallies, systems
         self.finished = {it.label: it for it in plan.contenders if it.label in tallies}
         self.asked = [(first, second) for first, second in plan.experiment.compare]
 
-    def tests(self, shown: Sequence[str]) -> list[Row]:
+    def tests(self, shown: Sequence[str]) -> list[Comparison]:
         """Those of the primary metric on all documents are corrected for their number."""
         plan, main = self.plan, set(self._main_pairs())
         metrics = {plan.primary, *plan.objective, *(it for it in shown if it.endswith("f1"))}
-        rows: list[Row] = []
-        family: list[Row] = []
-        for first, second in self._pairs():
-            for subset, tally in self.tallies[first].items():
-                for metric, found in paired(tally, self.tallies[second][subset]).items():
-                    if metric in metrics:
-                        row = {**self._about(first, second), "subset": subset, "metric": metric}
-                        rows.append(row | found._asdict() | {"p_holm": None, "main": False})
-                    if metric == plan.primary and subset is None:
-                        rows[-1]["main"] = (first, second) in main
-                        family.append(rows[-1])
-        for row, corrected in zip(family, holm([row["p"] for row in family]), strict=True):
-            row["p_holm"] = corrected
-        return rows
+        found = {
+            (first, second, subset, metric): difference
+            for first, second in self._pairs()
+            for subset, tally in self.tallies[first].items()
+            for metric, difference in paired(tally, self.tallies[second][subset]).items()
+            if metric in metrics
+        }
+        family = [key for key in found if key[2:] == (None, plan.primary)]
+        corrected = dict(zip(family, holm([found[key].p for key in family]), strict=True))
+        tests = []
+        for key, difference in found.items():
+            first, second, subset, metric = key
+            test = Comparison(
+                **self._about(first, second),
+                subset=subset,
+                metric=metric,
+                **difference._asdict(),
+                p_holm=corrected.get(key),
+                main=key in corrected and (first, second) in main,
+            )
+            tests.append(test)
+        return tests
 
-    def steps(self) -> Iterator[Row]:
+    def steps(self) -> Iterator[Step]:
         """From the pipeline through the best system of each kind. The differences add up."""
         metric = self.plan.primary
-        for rivals in _rivals(self.finished.values()):
-            start = [it.label for it in rivals if it.system == START]
-            best = [it.label for kind in STEPS if (it := _best(rivals, self.standing, kind))]
-            kinds = [self.standing[label].kind for label in best]
-            if not start or set(kinds) <= {"baseline"}:
+        for group in _groups(it for it in self.systems if it.label in self.finished):
+            start = [it.label for it in group if it.system == START]
+            kinds = {best.label: kind for kind in STEPS if (best := _best(group, kind))}
+            if not start or set(kinds.values()) <= {"baseline"}:
                 continue
-            for before, after in pairwise(dict.fromkeys([*start, *best])):
-                kind = self.standing[after].kind
-                name = STEPS[kind]
-                if kind == "soft" and "hard" not in kinds:
+            for before, after in pairwise(dict.fromkeys([*start, *kinds])):
+                name = STEPS[kinds[after]]
+                if kinds[after] == "soft" and "hard" not in kinds.values():
                     name = f"{STEPS['hard']}, with {name}"
                 found = paired(self.tallies[after][None], self.tallies[before][None]).get(metric)
                 if found:
-                    figures = {"difference": found.difference, "low": found.low, "high": found.high}
-                    yield {**self._about(after, before), "step": name, "metric": metric, **figures}
+                    yield Step(
+                        **self._about(after, before),
+                        step=name,
+                        metric=metric,
+                        difference=found.difference,
+                        low=found.low,
+                        high=found.high,
+                    )
 
     def warnings(self) -> list[str]:
         return [
@@ -121,11 +110,10 @@ class Comparisons:
 
     def _main_pairs(self) -> Iterator[tuple[str, str]]:
         """Each joint system with the strongest baseline; with all, if nothing could choose one."""
-        for rivals in _rivals(self.plan.contenders):
-            baselines = [it.label for it in rivals if not it.solver]
-            strongest = [label for label in baselines if self.standing[label].strongest]
-            for other in strongest or baselines:
-                yield from ((it.label, other) for it in rivals if it.solver)
+        for group in _groups(self.systems):
+            baselines = [it for it in group if not it.solver]
+            for other in [it for it in baselines if it.strongest] or baselines:
+                yield from ((it.label, other.label) for it in group if it.solver)
 
     def _further_pairs(self) -> Iterator[tuple[str, str]]:
         plan, experiment = self.plan, self.plan.experiment
@@ -160,7 +148,7 @@ class Comparisons:
         )
         return ours == theirs
 
-    def _about(self, first: str, second: str) -> Row:
+    def _about(self, first: str, second: str) -> dict[str, Any]:
         other = self.finished[second]
         against = {"baseline": other.system, "baseline_scorer": other.scorer}
         return self.plan.about(self.finished[first], **against, baseline_variant=other.variant)

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from jointie import cache, data
+from jointie.report.results import Provenance, Results, SolverRun
 from jointie.runner.manifest import PACKAGE
 
 LIBRARIES = (
@@ -53,31 +54,27 @@ def solver_version(name: str) -> list[str | None]:
     return [*owners, versions().get(BEHIND.get(name, ""))]
 
 
-def record(manifest: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        "date": datetime.now(UTC).date().isoformat(),
-        "machine": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
-        "versions": {"python": platform.python_version(), **versions()},
-        "manifest": manifest,
-    }
+def record(manifest: dict[str, Any]) -> Provenance:
+    return Provenance(
+        date=datetime.now(UTC).date().isoformat(),
+        machine=f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
+        versions={"python": platform.python_version(), **versions()},
+        manifest=manifest,
+    )
 
 
-def publishable(results: dict[str, Any], folder: Path) -> dict[str, Any]:
+def publishable(results: Results, folder: Path) -> Results:
     """Without Gurobi's times, which its licence keeps private, or this machine's paths."""
     hidden = {"seconds": None, "solve_seconds": None, "busy": False}
-    results = {
-        **results,
-        "rows": [
-            row
-            for row in results["rows"]
-            if (row["solver"], row["metric"]) != ("gurobi", "seconds")
-        ],
-        "solvers": [
-            {**row, **hidden} if row["solver"] == "gurobi" else row for row in results["solvers"]
-        ],
-    }
+    rows = [it for it in results.rows if (it.solver, it.metric) != ("gurobi", "seconds")]
+    solvers = [
+        it.model_copy(update=hidden) if isinstance(it, SolverRun) and it.solver == "gurobi" else it
+        for it in results.solvers
+    ]
+    table = results.model_copy(update={"rows": rows, "solvers": solvers}).model_dump()
     roots = {data.folder(): "$JOINTIE_DATA/", cache.folder(): "", folder: "", Path(sys.prefix): ""}
-    return _without_paths(results, {f"{root.absolute()}{os.sep}": to for root, to in roots.items()})
+    prefixes = {f"{root.absolute()}{os.sep}": to for root, to in roots.items()}
+    return Results.model_validate(_without_paths(table, prefixes))
 
 
 def _without_paths(value: Any, roots: Mapping[str, str]) -> Any:

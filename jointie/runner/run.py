@@ -5,45 +5,46 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from jointie import data
-from jointie.mln.files import writing
+from jointie.report.cards import Disagreements
+from jointie.report.results import FailedJob, Results, SolverRun
 from jointie.runner import corpora, provenance
-from jointie.runner.description import describe
 from jointie.runner.executors import open_workers
 from jointie.runner.jobs import Failure, execute
 from jointie.runner.manifest import Manifest
 from jointie.runner.plan import Plan
 from jointie.runner.progress import Progress
-from jointie.runner.results import FORMAT, Results
+from jointie.runner.results import Collected
 from jointie.validation import blaming
-
-LISTS = ("rows", "comparisons", "steps", "solvers", "tuning", "training", "collapsed")
 
 
 @dataclass(frozen=True)
 class Finished:
-    results: dict[str, Any]  # as in results.json
-    disagreements: list[dict[str, Any]]
+    results: Results
+    disagreements: list[Disagreements]
     failures: Sequence[Failure]
 
-    def write_tracebacks(self, folder: Path) -> None:
-        """In the files that `results` names."""
-        for failure, entry in zip(self.failures, self.results["failures"], strict=True):
-            if entry["traceback"]:
-                with writing(folder / entry["traceback"]) as file:
-                    file.write(f"{failure.job}\n{failure.details}")
+    @property
+    def tracebacks(self) -> dict[str, str]:
+        """By the files that `results` names."""
+        return {
+            entry.traceback: f"{failure.job}\n{failure.details}"
+            for failure, entry in zip(self.failures, self.results.failures, strict=True)
+            if entry.traceback
+        }
 
     @property
     def exit_code(self) -> int:
         if self.failures:
             return 2 if all(it.kind in ("input", "unavailable") for it in self.failures) else 1
-        return 3 if any(row.get("infeasible") for row in self.results["solvers"]) else 0
+        runs = (it for it in self.results.solvers if isinstance(it, SolverRun))
+        return 3 if any(it.infeasible for it in runs) else 0
 
 
-def _traceback_file(failure: Failure, number: int) -> str | None:
-    return f"tracebacks/{number}.txt" if failure.details else None
+def _failed_job(failure: Failure, number: int) -> FailedJob:
+    file = f"tracebacks/{number}.txt" if failure.details else None
+    return FailedJob(job=failure.job, message=failure.message, traceback=file)
 
 
 def absent_corpora(manifest: Manifest, path: Path) -> list[Path]:
@@ -80,18 +81,20 @@ def run(
         for key, outcome in outcomes.items()
         if isinstance(outcome, Failure) and (outcome.kind != "unavailable" or key in needed)
     }
-    parts = [Results(plan, outcomes) for plan in plans]
-    results = {
-        "format": FORMAT,
-        "name": path.stem,
-        "title": manifest.title or path.stem,
-        "notes": manifest.notes,
-        "failures": [
-            {"job": it.job, "message": it.message, "traceback": _traceback_file(it, number)}
-            for number, it in enumerate(failures, 1)
-        ],
-        "experiments": [describe(part) for part in parts],
-        **{name: [row for part in parts for row in getattr(part, name)] for name in LISTS},
-        "provenance": provenance.record(manifest.model_dump(exclude_defaults=True)),
-    }
+    parts = [Collected(plan, outcomes) for plan in plans]
+    results = Results(
+        name=path.stem,
+        title=manifest.title or path.stem,
+        notes=manifest.notes,
+        failures=[_failed_job(it, number) for number, it in enumerate(failures, 1)],
+        experiments=[part.experiment for part in parts],
+        rows=[it for part in parts for it in part.rows],
+        comparisons=[it for part in parts for it in part.comparisons],
+        steps=[it for part in parts for it in part.steps],
+        solvers=[it for part in parts for it in part.solvers],
+        tuning=[it for part in parts for it in part.tuning],
+        training=[it for part in parts for it in part.training],
+        collapsed=[it for part in parts for it in part.collapsed],
+        provenance=provenance.record(manifest.model_dump(exclude_defaults=True)),
+    )
     return Finished(results, [it for part in parts for it in part.disagreements()], list(failures))

@@ -19,6 +19,7 @@ from jointie.mln.inference.lazy import including
 from jointie.mln.instance import Atoms
 from jointie.mln.language.parser import parse_program
 from jointie.mln.language.printer import program_text
+from jointie.mln.notes import Note
 from jointie.runner import tuning
 from jointie.runner.untuned import UntunedSystem
 from jointie.solvers.arrays import Bools
@@ -124,7 +125,11 @@ def _solve(
     summary["statuses"] = [each.status for each in answers]
     summary["objectives"] = [each.score for each in answers]
     summary["reasons"] = list(islice(reasons, 1))
-    summary["warnings"] = [each.warnings[0] for each in answers if each.warnings]
+    summary["warnings"] = [
+        (line.kind if isinstance(line, Note) else line, line)
+        for each in answers
+        for line in each.warnings
+    ]
     return [each.true for each in answers]
 
 

@@ -68,10 +68,11 @@ def test_a_bad_download_is_not_kept(origin, cli, cause):
 
 
 def test_a_busy_server_is_asked_again_but_not_for_ever(origin, cli, monkeypatch):
-    monkeypatch.setattr(data, "time", SimpleNamespace(sleep=(pauses := []).append))
-    origin.refusals.extend(["7", "99999", "soon", "0"])
+    pauses = []
+    monkeypatch.setattr("urllib3.util.retry.time.sleep", pauses.append)
+    origin.refusals.extend(["7", "99999", "0", "1", "1"])
     done = cli("data", "fetch")
-    assert done.code == 1 and "429" in done.err and pauses == [7, 120, 30]
+    assert done.code == 1 and "429" in done.err and pauses == [7, 120, 8, 1]
     origin.refusals.append("1")
     assert cli("data", "fetch").code == 0
 

@@ -1,11 +1,24 @@
-// The address holds each browser's choices after its #, and controls and cards are both drawn from
-// it. So they always agree, Back undoes a choice, and a copied address opens the same cards.
+// The address holds each browser's choices after its ?, and controls and cards are both drawn from
+// it. So they always agree, Back undoes a choice, links within the page keep the choices, and a
+// copied address opens the same cards.
 const PAGE = 8;
 
-const chosen = () => new URLSearchParams(location.hash.includes("=") ? location.hash.slice(1) : "");
+const chosen = () => new URLSearchParams(location.search);
 
-// Spacing, punctuation and case do not count in a search.
-const squeezed = (text) => text.normalize("NFKC").toLowerCase().replace(/[\s\p{P}]/gu, "");
+const LETTER = "[\\p{L}\\p{M}\\p{N}]";
+const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/u;
+
+// Finds the words as whole words, whatever their case and the spaces or punctuation between them.
+// In a script that is written without spaces, each character counts as a word.
+function patternOf(search) {
+  const words = search.match(RegExp(`${UNSPACED.source}|(?:(?!${UNSPACED.source})${LETTER})+|[^\\s\\p{P}]`, "gu"));
+  if (!words) return null;
+  const spaced = `(?!${UNSPACED.source})${LETTER}`;
+  const isSpaced = (word) => RegExp(spaced, "u").test(word);
+  const escaped = words.map((word) => word.replace(/[$+^|]/g, "\\$&"));
+  const [before, after] = [isSpaced(words[0]) ? `(?<!${spaced})` : "", isSpaced(words.at(-1)) ? `(?!${spaced})` : ""];
+  return RegExp(before + escaped.join("[\\s\\p{P}]*") + after, "giu");
+}
 
 class Browser {
   constructor(root) {
@@ -15,7 +28,6 @@ class Browser {
     this.names = Object.keys(this.documents[0].systems);
     const answers = this.documents.flatMap((item) => [item.gold, ...Object.values(item.systems)]);
     this.labels = [...new Set(answers.flatMap((marks) => marks.spans.map((span) => span[2])))];
-    this.pairs = new Map();
     for (const select of [this.form.first, this.form.second]) {
       select.append(...this.names.map((name) => new Option(name, name)));
     }
@@ -30,7 +42,7 @@ class Browser {
     }
     addEventListener("popstate", () => this.draw());
     this.draw();
-    if ([...chosen().keys()].at(-1)?.startsWith(`${root.id}.`)) root.scrollIntoView();
+    if (!location.hash && [...chosen().keys()].at(-1)?.startsWith(`${root.id}.`)) root.scrollIntoView();
   }
 
   choices() {
@@ -50,26 +62,20 @@ class Browser {
     const [address, all, key] = [new URL(location), chosen(), `${this.root.id}.${name}`];
     all.delete(`${this.root.id}.page`);
     all.set(key, value);
-    address.hash = all;
+    address.search = all;
+    address.hash = "";
     const stillTyping = name === "search" && history.state === key; // one step back for all of it
     history[stillTyping ? "replaceState" : "pushState"](key, "", address);
     this.draw();
   }
 
-  // The cards of the documents on which two systems differ. A search looks in all that a card
-  // shows, and in the plain text, where no label interrupts a phrase.
-  cards(first, second) {
-    const pair = JSON.stringify([first, second]);
-    const differs = ({ systems }) => JSON.stringify(systems[first]) !== JSON.stringify(systems[second]);
-    const entry = (item) => {
-      const node = card(item, first, second, this.labels);
-      const texts = [node.textContent, item.gold.text].map(squeezed);
-      return { node, texts, outcome: outcomeOf(item, first, second), ruled: !!node.querySelector(".rule") };
-    };
-    if (!this.pairs.has(pair)) {
-      this.pairs.set(pair, this.documents.filter(differs).map(entry).sort((a, b) => b.ruled - a.ruled));
-    }
-    return this.pairs.get(pair);
+  // The documents on which two systems differ. Those in which a rule changes the errors come first.
+  differing(pair) {
+    const differs = ({ systems }) => JSON.stringify(systems[pair[0]]) !== JSON.stringify(systems[pair[1]]);
+    const byRule = ({ change, causes }) => change && pair.some((name) => causes[name]?.rules.length);
+    const all = this.documents.filter(differs);
+    const first = new Set(all.filter((item) => differences(item, pair).some(byRule)));
+    return [...first, ...all.filter((item) => !first.has(item))];
   }
 
   draw() {
@@ -77,24 +83,26 @@ class Browser {
     for (const [name, value] of Object.entries(choices)) {
       if (this.form[name].value !== value) this.form[name].value = value;
     }
-    const sought = squeezed(choices.search);
-    const found = this.cards(choices.first, choices.second).filter(({ texts }) =>
-      texts.some((text) => text.includes(sought)),
+    const [pair, pattern] = [[choices.first, choices.second], patternOf(choices.search)];
+    const texts = (item) => [item.gold, ...pair.map((name) => item.systems[name])].map((it) => it.text);
+    const found = this.differing(pair).filter(
+      (item) => !pattern || item.id === choices.search.trim() || texts(item).some((it) => it.search(pattern) >= 0),
     );
-    const ofKind = (kind) => found.filter(({ outcome }) => kind === "all" || kind === outcome);
+    const ofKind = (kind) => found.filter((item) => kind === "all" || kind === outcomeOf(item, pair));
     for (const option of this.form.show.options) {
       const kind = OUTCOMES[option.value]?.(choices.second) ?? "all that differ";
       option.text = `${kind} (${ofKind(option.value).length})`;
     }
-    this.show(ofKind(choices.show), page);
+    const style = { labels: this.labels, metric: this.root.dataset.metric, pattern };
+    this.show(ofKind(choices.show), page, (item) => card(item, pair, style));
   }
 
-  show(entries, page) {
+  show(entries, page, drawn) {
     const pages = Math.max(1, Math.ceil(entries.length / PAGE));
     this.page = Math.min(Math.max(page, 1), pages);
     const before = (this.page - 1) * PAGE;
     const shown = entries.slice(before, before + PAGE);
-    this.root.querySelector(".cards").replaceChildren(...shown.map(({ node }) => node));
+    this.root.querySelector(".cards").replaceChildren(...shown.map(drawn));
     for (const pager of this.root.querySelectorAll(".pager")) {
       const [back, count, on] = pager.children;
       count.value = entries.length ? `${before + 1}–${before + shown.length} of ${entries.length}` : "No documents";

@@ -37,7 +37,8 @@ CARDS = """(cards) => cards.map((card) => {
   const texts = (selector) => [...card.querySelectorAll(selector)].map((it) => it.textContent);
   return {
     id: texts(".id")[0], outcome: texts(".outcome")[0], systems: texts(".answer > b"),
-    rules: texts(".rule"), missed: texts("li.missed"), marks: texts("mark"),
+    rules: texts(".rule"), claims: texts(".claim"), hits: texts(".hit"),
+    missed: texts("li.missed"), marks: texts("mark"),
     lines: card.innerText.split("\\n").filter((line) => line.trim()),
   };
 })"""

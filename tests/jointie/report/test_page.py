@@ -2,10 +2,11 @@
 
 import re
 from dataclasses import replace
-from itertools import combinations
 
 import pytest
 
+from tests.jointie.report.reader import PHONE
+from tests.jointie.report.reasons import check_reasons
 from tests.jointie.report.samples import MANIFEST, NASTY, RELEASED, ROOT, read
 from tests.jointie.runner import toy
 from tests.jointie.runner.lab import find
@@ -35,10 +36,13 @@ def manifest(lab, text):
 def test_the_first_screen_and_plots_of_a_sweep_over_several_seeds(lab, opened, reader):
     results, _ = opened(lab.write(f"seeds = [0, 1, 2]\n{MANIFEST}"))
     scores = {name: find(results, name)["value"] for name in ("pipeline", "ilp", "mln")}
-    best = max(scores, key=scores.get)
+    dev = {it["system"]: it["dev"] for it in results["experiments"][0]["systems"][:3]}
+    best = max(("ilp", "mln"), key=dev.get)
     assert reader.tab.title() == "<b>Toy</b>"
-    assert reader.texts(".finding strong")[0].startswith(f"{best} is best")
-    assert set(reader.texts(".ranking b")) == {f"{100 * scores[best]:.1f}"}
+    assert reader.texts(".finding strong")[0].startswith(f"Joint inference ({best})")
+    assert set(reader.texts(".ranking b")) == {
+        f"{100 * scores[it]:.1f}" for it in (best, "pipeline")
+    }
     tests = [find(results, it, table="comparisons", baseline="pipeline") for it in ("ilp", "mln")]
     marks = ["▲" if it["p_holm"] < 0.05 else "n.s." for it in tests]
     assert reader.texts(".ranking .mark") == marks
@@ -51,7 +55,7 @@ def test_the_first_screen_and_plots_of_a_sweep_over_several_seeds(lab, opened, r
     assert len(set(colours.values())) == 3
     for title, systems, legend in (
         ("Differences and time: pick.f1", {"ilp", "mln"}, {"not significant"}),
-        ("Differences and time: pick.f1 against time", {*scores}, {*scores, "auto", "no solver"}),
+        ("Differences and time: pick.f1 against time", {*scores}, {"pipeline", "ilp, auto"}),
         ("Sweep bias: pick.f1", {"pipeline"}, {"pipeline"}),
         ("Figure $1$: pick.recall", {"ilp", "pipeline"}, {"ilp", "bias=1/pipeline"}),
     ):
@@ -61,6 +65,13 @@ def test_the_first_screen_and_plots_of_a_sweep_over_several_seeds(lab, opened, r
     assert not plots
     times = reader.tab.get_by_role("img", name="against time").locator("[id^=xtick] text")
     assert times.count() > 1
+
+    reader.tab.set_viewport_size(PHONE)
+    for table, columns in (("Paired tests", 2), ("Systems by solver", 3)):
+        heads = reader.tab.get_by_role("region", name=table, exact=True).locator("thead th")
+        box = heads.nth(columns - 1).bounding_box()
+        assert heads.nth(columns - 1).text_content() in ("pick.f1", "total seconds")
+        assert box["x"] + box["width"] <= PHONE["width"]
 
 
 def test_filters_paging_search_and_back_on_text_that_stays_text(lab, opened, reader):
@@ -84,11 +95,18 @@ def test_filters_paging_search_and_back_on_text_that_stays_text(lab, opened, rea
         reader.tab.go_back()
         assert (reader.controls, reader.cards) == earlier
 
-    card = start[1][0]
-    for line in card["lines"]:
-        reader.choose(search=line)
-        assert card in reader.cards, line
-    reader.choose(search="")
+    reader.choose(search=start[1][3]["id"])
+    assert reader.cards == [start[1][3]]
+    reader.choose(search="DOCUMENT title")
+    assert reader.cards[0]["hits"] == ["document.title"] * 3
+    for part_or_wording in ("docu", "errors", "g1"):
+        reader.choose(search=part_or_wording)
+        assert not reader.cards
+    reader.choose(search="", show="fixed")
+    filtered = reader.controls, reader.cards
+    for link in ("Plots", "Documents"):
+        reader.tab.get_by_role("link", name=link).click()
+        assert (reader.controls, reader.cards) == filtered
 
     def wrong(document, system):
         picks = ({it[0] for it in marks["spans"]} for marks in (document["gold"], system))
@@ -102,8 +120,9 @@ def test_filters_paging_search_and_back_on_text_that_stays_text(lab, opened, rea
         reader.choose(show=show)
         cards = reader.all_cards()
         assert {it["id"] for it in cards} == {key for key, it in changes.items() if it * sign > 0}
-        assert cards and all(it["rules"] for it in cards)
-    assert all(it["missed"] for it in cards if "COUNT" in it["rules"][0])
+        assert cards and all(it["claims"] for it in cards)
+    assert cards[0]["rules"][0].startswith(("one ", "some "))
+    assert check_reasons(lab.write(), documents, count=20)["rule"]
 
 
 def test_a_failed_job_leaves_the_rest_of_the_report(lab, opened, reader, monkeypatch):
@@ -123,61 +142,72 @@ def test_a_run_of_the_first_release(cli, reader, tmp_path):
     assert "As ilp, with no rule 'one-employer'" in reader.texts(".what")
 
 
-def test_opinions_show_the_rules_that_are_broken_and_no_others(lab, opened, reader):
+def test_opinions_lead_with_what_changes_the_errors_and_show_overlaps(lab, opened, reader):
     text = """task = "opinion"\ncorpus = "sample"\nsystems = ["ilp", "mln"]
         scorers.crf = { folds = 2, iterations = 15 }
         define.ilp.settings = { lambda = 0.6, source_bonus = 1, target_bonus = 1, implicit = 1 }
         define.mln.settings = { gamma = 0.1, xi = 0.1, w_e = 4, w_n = 1, w_r = 2 }"""
-    results, documents = opened(manifest(lab, text))
-    reader.choose(first="ilp", second="mln")
-    cards = {it["id"]: it for it in reader.all_cards()}
-    assert cards.keys() == {it["id"] for it in documents}
-    shown = 0
-    for document in documents:
-        against, marks = document["against"], document["systems"]["mln"]
-        assert not against["ilp"]["mln"]["rules"]  # every rule of mln is a hard one of ilp
-        ranges = {(start, end) for start, end, *_ in marks["spans"]}
-        overlaps = {
-            frozenset(f"“{marks['text'][start:end]}”" for start, end in pair)
-            for pair in combinations(sorted(ranges), 2)
-            if pair[1][0] < pair[0][1]
-        }
-        rules, more = (against["mln"]["ilp"][key] for key in ("rules", "more"))
-        named = {frozenset(it["values"].values()) for it in rules if "Overlap" in it["rule"]}
-        assert named <= overlaps if more else named == overlaps
-        assert len(cards[document["id"]]["rules"]) == len(rules)
-        shown += len(rules) + more
-    assert shown == find(results, "mln", "violations")["value"] > 0
-    everything = " ".join(line for card in cards.values() for line in card["lines"])
-    assert "opinion, Positive" in everything and "had no candidates for" in everything
-    assert not re.search(r"W\d+_\d+", everything)
+    _, documents = opened(path := manifest(lab, text))
+    assert check_reasons(path, documents)["rule"]
+    reader.choose(first="mln", second="ilp")
+    assert reader.tab.locator("mark.overlapping").count() and reader.tab.locator(".opens").count()
+    cards = reader.all_cards()
+    assert {it["id"] for it in cards} == {it["id"] for it in documents}
+    changed = [it for it in cards if it["outcome"] != "as many errors"]
+    alone = [it for it in changed if "only together" not in " ".join(it["lines"])]
+    assert alone and all(re.search(r"(costs|saves) it", it["claims"][0]) for it in alone)
+    everything = " ".join(line for card in cards for line in card["lines"])
+    assert "overlap 2. Of two overlapping spans, at most one is chosen." in everything
+    assert "opinion, Positive" in everything and not re.search(r"W\d+_\d+", everything)
 
 
-def test_emotions_and_causes_keep_their_clauses_apart(lab, opened, reader):
+def test_emotions_and_causes_name_only_the_pairs_that_differ(lab, opened, reader):
     text = """task = "emotion-cause"\ncorpus = "sample"\nsystems = ["pipeline", "top-1", "ilp"]
         scorers.rankcp = { width = 16, epochs = 2 }"""
-    _, documents = opened(manifest(lab, text))
+    _, documents = opened(path := manifest(lab, text))
+    assert check_reasons(path, documents)
     reader.choose(first="pipeline", second="ilp")
     card = reader.cards[0]
-    (clauses,) = [it["gold"]["text"].split("\n") for it in documents if it["id"] == card["id"]]
+    (document,) = [it for it in documents if it["id"] == card["id"]]
+    clauses = document["gold"]["text"].split("\n")
     assert reader.tab.locator(".text").first.locator(".break").count() == len(clauses) - 1
-    assert "Pair(e, c)" in card["rules"][0]
+
+    def pairs(marks):
+        words = [marks["text"][start:end] for start, end, *_ in marks["spans"]]
+        return {f"Pair(“{words[a]}”, “{words[b]}”)" for _, a, b in marks["links"]}
+
+    differing = pairs(document["systems"]["pipeline"]) ^ pairs(document["systems"]["ilp"])
+    assert {re.search(r"Pair\(.*”\)", it)[0] for it in card["claims"]} == differing
     reader.choose(search=" ".join(clauses))
-    assert reader.cards == [card]
+    assert [it["id"] for it in reader.cards] == [card["id"]]
 
 
-def test_spans_name_the_words_of_a_broken_rule(lab, opened, reader):
-    text = """task = "spans"\ncorpus = "sample"\nsystems = ["pipeline", "ilp"]
+def test_spans_name_the_rules_of_a_greedy_decoder_too(lab, opened, reader):
+    text = """task = "spans"\ncorpus = "sample"\nsystems = ["pipeline", "greedy", "mln-learned"]
         scorers.crf = { iterations = 5 }"""
-    opened(manifest(lab, text))
+    _, documents = opened(path := manifest(lab, text))
+    assert check_reasons(path, documents, count=10)["rule"]
+    reader.choose(first="pipeline", second="greedy")
     rules = [rule for card in reader.all_cards() for rule in card["rules"]]
-    assert rules and all("“" in rule and not re.search(r"C\d+_\d+", rule) for rule in rules)
+    assert any("“" in it for it in rules) and not any(re.search(r"C\d+_\d+", it) for it in rules)
 
 
 def test_plain_instances_show_their_atoms(opened, reader):
-    systems = 'systems=["pipeline", "ilp"]'
-    results, _ = opened(ROOT / "examples/no_python/compare.toml", "--set", systems)
+    path, systems = ROOT / "examples/no_python/compare.toml", 'systems=["pipeline", "ilp"]'
+    _, documents = opened(path, "--set", systems)
+    assert check_reasons(path, documents, [systems])["rule"]
     cards = reader.all_cards()
     assert all(it["systems"] == ["gold", "pipeline", "ilp"] and it["rules"] for it in cards)
-    assert sum(len(it["rules"]) for it in cards) == find(results, "pipeline", "violations")["value"]
     assert any(re.fullmatch(r"missed Entity\(\d, \w+\)", it) for c in cards for it in c["missed"])
+
+
+def test_rules_that_each_suffice_are_named_together_and_weights_are_not_rules(lab, opened, reader):
+    (lab.folder / "twice.mln").write_text("Pick(item)\n!Pick(0).\n[i = 0] => !Pick(i).\nPick(1).\n")
+    path = lab.write("""systems = ["pipeline", "ilp"]
+        define.ilp = { rules = "twice.mln", settings.bias = 1 }
+        define.pipeline.settings.bias = 0""")
+    _, documents = opened(path)
+    assert {"rules", "weights"} <= check_reasons(path, documents, count=20).keys()
+    everything = " ".join(line for card in reader.all_cards() for line in card["lines"])
+    assert "Without these rules together, ilp would choose it" in everything
+    assert "The weights or thresholds decided" in everything

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -29,8 +30,15 @@ class Lab:
         return path
 
     def run(self, text="", *overrides, jobs=1, **options):
+        """``results`` is as in results.json, and ``typed`` as reports take it."""
         path = self.write(text)
-        return run.run(manifest.load(path, overrides), path, jobs, **options)
+        finished = run.run(manifest.load(path, overrides), path, jobs, **options)
+        return SimpleNamespace(
+            results=finished.results.model_dump(),
+            typed=finished.results,
+            disagreements=finished.disagreements,
+            exit_code=finished.exit_code,
+        )
 
     def start(self, *arguments, **environment):
         """A Python process in a group of its own, as a shell would start it."""
@@ -69,6 +77,7 @@ def scores(results):
 
 def find(results, system, metric="pick.f1", table="rows", **wanted):
     """The one row of the main, pooled figure, unless ``wanted`` says otherwise."""
+    results = results if isinstance(results, dict) else results.model_dump()
     main = dict.fromkeys(("variant", "subset", "fold", "seed"))
     wanted = {**main, "system": system, "metric": metric, **wanted}
     (row,) = [it for it in results[table] if all(it.get(k, v) == v for k, v in wanted.items())]

@@ -5,7 +5,7 @@ import pytest
 
 from jointie import Model
 from jointie.evaluation.bootstrap import holm
-from jointie.report import text
+from jointie.report.markdown import markdown
 from jointie.runner import jobs, plan, provenance, training
 from tests.jointie.runner import toy
 from tests.jointie.runner.lab import find
@@ -37,7 +37,8 @@ def test_without_development_data_every_baseline_is_tested(lab, monkeypatch):
 
 
 def test_the_primary_metric_is_corrected_and_its_steps_add_up(lab):
-    results = lab.run(BASELINES + 'primary = "pick.precision"').results
+    finished = lab.run(BASELINES + 'primary = "pick.precision"')
+    results = finished.results
     family = [it for it in results["comparisons"] if it["p_holm"]]
     assert {(it["metric"], it["subset"]) for it in family} == {("pick.precision", None)}
     assert [it["p_holm"] for it in family] == holm([it["p"] for it in family]) and len(family) == 6
@@ -47,8 +48,8 @@ def test_the_primary_metric_is_corrected_and_its_steps_add_up(lab):
     ]  # fmt: skip
     first, last = (find(results, it, "pick.precision")["value"] for it in ("pipeline", "mln"))
     assert sum(it["difference"] for it in results["steps"]) == pytest.approx(last - first)
-    report = text.markdown(results)
-    for expected in ("| ilp | shy | +", "all 6 tests", "| exact search | shy | ilp | +"):
+    report = markdown(finished.typed)
+    for expected in ("| ilp | +", "all 6 tests", "| exact search | +", ") | shy | ilp |"):
         assert expected in report
 
 
@@ -62,8 +63,8 @@ def test_a_lone_run_that_collapsed_is_flagged(lab, monkeypatch):
     lone = 'folds = [1]\nsystems = ["pipeline"]\n'
     assert not lab.run(lone).results["collapsed"]
     monkeypatch.setenv("TOY_FAULT", "collapse")
-    results = lab.run(lone + "seeds = [1]").results
-    assert "pipeline collapsed in fold 1: 0.0, which is under 10.0." in text.markdown(results)
+    results = lab.run(lone + "seeds = [1]").typed
+    assert "pipeline collapsed in fold 1: 0.0, which is under 10.0." in markdown(results)
 
     questions = list(toy.questions())
     lab.corpus([replace(it, picked=(it.picked[0] - 1,)) for it in questions[:40]] + questions[40:])

@@ -10,6 +10,7 @@ import sys
 import pytest
 
 from jointie import cache
+from jointie.report import folder
 from tests.jointie.runner.lab import scores, until
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
@@ -18,10 +19,11 @@ MANIFEST = 'folds = [1]\nseeds = [0, 1]\nsystems = ["pipeline", "ilp"]\n'
 RUN = ("-m", "jointie", "run", "trial.toml")
 # Runs the manifest without writing a report, which would only make these tests slower.
 QUIETLY = """
-import json, pathlib, sys
+import pathlib, sys
 from jointie.runner import manifest, run
 path = pathlib.Path("trial.toml")
-pathlib.Path(sys.argv[1]).write_text(json.dumps(run.run(manifest.load(path), path, 1).results))
+results = run.run(manifest.load(path), path, 1).results
+pathlib.Path(sys.argv[1]).write_text(results.model_dump_json())
 """
 
 
@@ -79,8 +81,7 @@ def test_ctrl_c_while_the_workers_start_gives_one_line(lab):
 def test_a_full_disk_loses_nothing(lab, expected, cli):
     resource = pytest.importorskip("resource")
     report = lab.folder / "runs/trial/results.json"
-    report.parent.mkdir(parents=True)
-    report.write_text("the last good results")
+    folder.write({report.name: "the last good results"}, report.parent)
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (2000, before[1]))  # models fit, and scores do not
     try:
@@ -89,7 +90,7 @@ def test_a_full_disk_loses_nothing(lab, expected, cli):
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
     assert done.code == 1 and "Traceback" not in done.err
     assert re.search(r"File too large: '.*scores/\w+\.npz'", done.err)
-    assert re.search(r"File too large: '.*results.json'", done.err)
+    assert re.search(r"File too large: '.*runs/trial", done.err)
     assert not list(report.parent.rglob(".partial*"))
     assert report.read_text() == "the last good results"
     assert {entry.stage for entry in cache.entries()} == {"models"}

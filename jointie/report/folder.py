@@ -1,0 +1,34 @@
+"""A run's folder. Files in it that jointie did not write, or that were changed since, are safe."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from jointie.mln.files import writing
+from jointie.mln.folders import writing_folder
+from jointie.report import page, saved
+from jointie.report.cards import Disagreements
+from jointie.report.markdown import MARKDOWN, markdown
+from jointie.report.results import Results
+
+PUBLISHED = (saved.RESULTS, MARKDOWN)  # they hold no text of the corpus
+DRAWN = (MARKDOWN, page.PAGE, "tables", "plots")
+EVERYTHING = (saved.RESULTS, saved.DOCUMENTS, *DRAWN, "tracebacks")
+
+
+def published(results: Results) -> dict[str, str]:
+    return {saved.RESULTS: saved.results_text(results), MARKDOWN: markdown(results)}
+
+
+def everything(results: Results, disagreements: Sequence[Disagreements]) -> dict[str, str]:
+    documents = {saved.DOCUMENTS: saved.documents_text(disagreements)}
+    return published(results) | documents | page.files(results, disagreements)
+
+
+def write(files: Mapping[str, str], folder: Path, keep_earlier: bool = False) -> None:
+    """All of the files or none."""
+    with writing_folder(folder, keep_earlier=keep_earlier) as new:
+        for name, content in files.items():
+            with writing(new / name) as file:
+                file.write(content)
