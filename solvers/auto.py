@@ -1,95 +1,132 @@
-"""The default solver."""
+"""Our own solvers: `auto`, `search` and `walksat`. Each is a table of methods, tried in order."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from jointie.solvers.arrays import Bools, Ints
 from jointie.solvers.components import split
-from jointie.solvers.enumeration import MOST_SIZE, only_best
+from jointie.solvers.enumeration import enumerate_best, enumerate_k_best, is_tiny
 from jointie.solvers.events import potentials
 from jointie.solvers.generation import generate
-from jointie.solvers.kernels import can_wait
+from jointie.solvers.methods import Method, TableSolver
+from jointie.solvers.partition import Components
 from jointie.solvers.precision import sharpen
+from jointie.solvers.presolve import merge_duplicate_helpers
 from jointie.solvers.problem import Options, Problem, Solution, Status
-from jointie.solvers.search import Search
-from jointie.solvers.search.branching import search_afresh
-from jointie.solvers.search.passes import at_once, deepen
-from jointie.solvers.search.patches import polish
-from jointie.solvers.solver import DEFAULTS, TOO_WIDE, Answers, Clock, started, unsettled
-from jointie.solvers.walksat import WalkSat
+from jointie.solvers.registry import get_solver
+from jointie.solvers.search import search_briefly, search_longer, search_to_the_end, solve_at_once
+from jointie.solvers.solver import DEFAULTS, Answers, Clock, solution_of
+from jointie.solvers.walksat import local_search
 
-EFFORT = 10_000  # about what HiGHS would spend on an easy component of the same size
-SMALL = 2_000  # the size up to which that takes less time than compiling a circuit
-CIRCUIT_SPEED = 2e6  # the most size per second that compiling one gets through
+LARGE = 20_000  # in `Components.sizes`
 ROUNDING = 1e-15  # of a circuit's sums, as a share of all its weights
+
+
+def every(parts: Components) -> Bools:
+    return np.ones(parts.number, bool)
+
+
+def is_large(parts: Components) -> Bools:
+    return parts.sizes >= LARGE
+
+
+def generate_rows(
+    solver: str, problem: Problem, solution: Solution, components: Ints, options: Options
+) -> Solution:
+    return generate(problem, solution, get_solver(solver).solve, options)
+
+
+def circuit_best(
+    problem: Problem, solution: Solution, components: Ints, options: Options
+) -> Solution:
+    """Prove the components that are narrow enough for a circuit."""
+    from jointie.solvers.circuits.settle import settle  # slow to import, and seldom needed
+
+    clock, parts = Clock(options.time_limit), split(problem.constraints)
+    new = settle(problem, solution, options)
+    proven = (new.statuses == Status.OPTIMAL) & (solution.statuses != Status.OPTIMAL)
+    if proven.any():
+        soft = np.abs(np.where(problem.weights < np.inf, problem.weights, 0))
+        totals = np.bincount(parts.of_variable, np.abs(problem.scores), parts.number)
+        totals += np.bincount(parts.of_row, soft, parts.number)
+        resolutions = np.where(proven, ROUNDING * totals, 0)
+        sharpen(problem, new, resolutions, lambda own: Auto().solve(own, clock.remaining(options)))
+    return new
+
+
+def circuit_k_best(
+    problem: Problem, components: Ints, k: int, options: Options
+) -> dict[int, Answers]:
+    from jointie.solvers.circuits import LIGHT, compile_circuit
+
+    seconds = options.time_limit
+    circuit = compile_circuit(problem, components=components, effort=LIGHT, time_limit=seconds)
+    ranked, parts = circuit.ranked(potentials(problem)), split(problem.constraints)
+
+    def answers(component: int) -> Answers:
+        for loss, events in ranked.worlds(component, k):
+            values = np.zeros(len(parts.variables_of(component)), bool)
+            values[parts.local[events[events < len(problem.scores)]]] = True
+            yield loss, values
+
+    return {each: answers(each) for each in components[circuit.covered[components]].tolist()}
+
+
+def highs(problem: Problem, solution: Solution, components: Ints, options: Options) -> Solution:
+    from jointie.solvers.adapters.highs import Highs  # slow to import, and seldom needed
+
+    return Highs().improve(problem, solution, options)
+
+
+# Each row: the components that it takes, its share of the time that is left, and what it answers.
+FIRST_STEPS = (
+    Method(is_tiny, None, best=enumerate_best, k_best=enumerate_k_best),
+    Method(every, 0.8, best=search_briefly),
+    Method(is_large, 1.0, presolve=merge_duplicate_helpers),
+)
+AUTO = (
+    *FIRST_STEPS,
+    Method(is_large, 0.6, best=partial(generate_rows, "auto")),
+    Method(every, 0.15, best=circuit_best, k_best=circuit_k_best),
+    Method(every, 0.2, best=search_longer),
+    Method(every, 0.8, best=local_search, needs_limit=True),
+    Method(every, 1.0, best=highs),
+)
+SEARCH = (
+    *FIRST_STEPS,
+    Method(is_large, 0.6, best=partial(generate_rows, "search")),
+    Method(every, 0.5, best=local_search, needs_limit=True),
+    Method(every, 1.0, best=search_to_the_end),
+)
+WALKSAT = (Method(every, 1.0, best=local_search),)
+
+
+class Search(TableSolver):
+    """Our compiled exact branch and bound."""
+
+    name = "search"
+    methods = SEARCH
+
+    def solve(self, problem: Problem, options: Options = DEFAULTS) -> Solution:
+        return solve_at_once(problem) or super().solve(problem, options)
 
 
 class Auto(Search):
     """The default: `search`, with circuits for narrow components and HiGHS for hard ones."""
 
     name = "auto"
+    methods = AUTO
     chooses_methods = True
 
+
+class WalkSat(TableSolver):
+    """Our compiled MaxWalkSAT with annealing: local search, seeded, with no proof."""
+
+    name = "walksat"
+    methods = WALKSAT
+
     def solve(self, problem: Problem, options: Options = DEFAULTS) -> Solution:
-        is_tiny = len(problem.scores) <= MOST_SIZE
-        if is_tiny and can_wait(search_afresh) and (tiny := only_best(problem)):
-            return tiny
-        return at_once(problem) or self._solve(problem, None, options)
-
-    def rank(self, problem: Problem, k: int, options: Options) -> dict[int, Answers]:
-        from jointie.solvers.circuits import LIGHT, compile_circuit
-
-        circuit = compile_circuit(problem, effort=LIGHT, time_limit=options.time_limit)
-        ranked, parts = circuit.ranked(potentials(problem)), split(problem.constraints)
-
-        def answers(component: int) -> Answers:
-            for loss, events in ranked.worlds(component, k):
-                values = np.zeros(len(parts.variables_of(component)), bool)
-                values[parts.local[events[events < len(problem.scores)]]] = True
-                yield loss, values
-
-        return {c: answers(c) for c in np.flatnonzero(circuit.covered).tolist()}
-
-    def _finish(
-        self, problem: Problem, solution: Solution, clock: Clock, options: Options
-    ) -> Solution:
-        """Each step works on the components that are still open, for a share of the time left."""
-        small, limited = split(problem.constraints).sizes <= SMALL, options.time_limit is not None
-        solution = deepen(problem, solution, EFFORT, clock.share(options, 0.25), small)
-        if limited:
-            solution = started(problem, solution, clock.share(options, 0.5))
-        solution = generate(problem, solution, self.solve, clock.share(options, 0.6))
-        solution = self._settled(problem, solution, clock.share(options, 0.15))
-        solution = deepen(problem, solution, EFFORT, clock.share(options, 0.1), ~small)
-        if limited:
-            solution = WalkSat().improve(problem, solution, clock.share(options, 0.75))
-            solution = polish(problem, solution, clock.share(options, 0.4))
-        if len(unsettled(solution)) == 0:
-            return solution
-        # What was too much for `search` may not be for HiGHS.
-        solution = replace(
-            solution, notes={c: n for c, n in solution.notes.items() if n == TOO_WIDE}
-        )
-        from jointie.solvers.adapters.highs import Highs  # slow to import, and seldom needed
-
-        return Highs().improve(problem, solution, clock.share(options))
-
-    def _settled(self, problem: Problem, solution: Solution, options: Options) -> Solution:
-        """With the components proven that are narrow enough for a circuit."""
-        clock, parts = Clock(options.time_limit), split(problem.constraints)
-        size = parts.sizes[unsettled(solution)].sum()
-        if size == 0 or (clock.left is not None and size > CIRCUIT_SPEED * clock.left):
-            return solution
-        from jointie.solvers.circuits.settle import settle  # as slow, and as seldom
-
-        new = settle(problem, solution, options)
-        proven = (new.statuses == Status.OPTIMAL) & (solution.statuses != Status.OPTIMAL)
-        if proven.any():
-            soft = np.abs(np.where(problem.weights < np.inf, problem.weights, 0))
-            totals = np.bincount(parts.of_variable, np.abs(problem.scores), parts.number)
-            totals += np.bincount(parts.of_row, soft, parts.number)
-            resolutions = proven * ROUNDING * totals
-            sharpen(problem, new, resolutions, lambda own: self.solve(own, clock.share(options)))
-        return new
+        return self.improve(problem, solution_of(problem, problem.scores > 0), options)

@@ -9,11 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from jointie.solvers.arrays import Bools, Ints
-from jointie.solvers.components import Arrays, arrays, split
+from jointie.solvers.components import split
 from jointie.solvers.edits import Indices, only_rows, with_rows
-from jointie.solvers.events import Occurrences, occurrences
-from jointie.solvers.kernels import kernel
 from jointie.solvers.problem import Constraints, Options, Problem, Solution, Status
+from jointie.solvers.propagation import forced, refutation  # noqa: F401
 from jointie.solvers.registry import get_solver
 from jointie.solvers.solver import DEFAULTS, Clock, Solver, solution_of
 
@@ -26,12 +25,6 @@ def feasible_values(problem: Problem, time_limit: float | None = None) -> Bools 
     Raises `TimeoutError` if the time is too short to tell.
     """
     return _test(problem, np.flatnonzero(problem.weights == np.inf), Clock(time_limit))[0]
-
-
-def forced(problem: Problem) -> Bools:
-    """Variables that the hard rows plainly leave only one value."""
-    hard = only_rows(problem, np.flatnonzero(problem.weights == np.inf))
-    return _refute(arrays(hard), occurrences(hard.constraints))[1]
 
 
 def conflict(problem: Problem, groups: Ints | None = None, time_limit: float | None = None) -> Ints:
@@ -112,9 +105,10 @@ def least_violating(
 def _sides(rows: Constraints, excuses: Indices) -> Iterator[Constraints]:
     """The rows' lower limits and then their upper ones, each waived if its excuse is true."""
     lengths, variables = np.diff(rows.starts), int(excuses.max(initial=rows.variables - 1)) + 1
-    for negate, need in enumerate((rows.low.clip(0), (lengths - rows.high).clip(0))):
+    true, false = rows.low.clip(0), (lengths - rows.high).clip(0)  # how many must be
+    for listed, need in ((rows.literals, true), (rows.literals ^ 1, false)):
         at, extra = np.repeat(rows.starts[1:], need), np.repeat(2 * excuses, need)
-        literals = np.insert(rows.literals ^ negate, at, extra)
+        literals = np.insert(listed, at, extra)
         starts = np.concatenate(([0], np.cumsum(lengths + need)))
         yield Constraints(variables, starts, literals, need, lengths + need)
 
@@ -122,10 +116,10 @@ def _sides(rows: Constraints, excuses: Indices) -> Iterator[Constraints]:
 def _test(problem: Problem, rows: Indices, clock: Clock) -> tuple[Bools | None, Bools]:
     """Values that satisfy these rows, or else None and some of them that already cannot hold."""
     problem = replace(only_rows(problem, rows), scores=np.zeros(len(problem.scores)))
-    core = _refute(arrays(problem), occurrences(problem.constraints))[0]
+    core = refutation(problem)
     if core.any():
         return None, core
-    found = get_solver("auto").solve(problem, clock.share(DEFAULTS))
+    found = get_solver("auto").solve(problem, Options(clock.left))
     parts = split(problem.constraints)
     failed = np.flatnonzero(found.statuses == Status.INFEASIBLE)
     if len(failed):
@@ -145,7 +139,8 @@ def _whole(problem: Problem, groups: Ints, rows: Indices, core: Bools) -> Indice
 
 
 def _rotate(core: Constraints, groups: Ints, values: Bools, needed: Bools, clock: Clock) -> None:
-    """A group is needed if some assignment fails it alone. Mending it often shows another."""
+    """Model rotation: a group is needed if some assignment fails it alone, and flipping a variable
+    of the failed row often gives such an assignment for another group."""
     trials = [(values, -1)]
     while trials and not clock.expired:
         values, flipped = trials.pop()
@@ -157,57 +152,3 @@ def _rotate(core: Constraints, groups: Ints, values: Bools, needed: Bools, clock
             needed[groups[row]] = True
             inside = core.literals[core.starts[row] : core.starts[row + 1]] >> 1
             trials += [(values, other) for other in set(inside.tolist()) - {flipped}]
-
-
-@kernel
-def _refute(problem: Arrays, uses: Occurrences) -> tuple[Bools, Bools]:
-    """The rows behind any contradiction that unit propagation finds, and the variables it sets."""
-    variables, rows = len(problem.scores), len(problem.low)
-    least, most = np.empty(rows, np.int64), np.empty(rows, np.int64)
-    core, spent = np.zeros(rows, np.bool_), np.zeros(rows, np.bool_)
-    chosen, reasons = np.empty(variables, np.int64), np.empty(variables, np.int64)
-    times = np.empty(variables, np.int64)
-    queue, tail = np.empty(rows + len(problem.literals), np.int64), rows
-    for variable in range(variables):
-        times[variable] = len(queue)
-    for row in range(rows):
-        least[row], most[row], queue[row] = 0, problem.starts[row + 1] - problem.starts[row], row
-
-    head, failed = 0, -1
-    while head < tail and failed < 0:  # breadth first, which keeps the reasons short
-        row = queue[head]
-        head += 1
-        if least[row] > problem.high[row] or most[row] < problem.low[row]:
-            failed = row
-        elif not spent[row] and (least[row] == problem.high[row] or most[row] == problem.low[row]):
-            spent[row], negate = True, least[row] == problem.high[row]
-            for at in range(problem.starts[row], problem.starts[row + 1]):
-                variable = problem.literals[at] >> 1
-                if times[variable] < len(queue):
-                    continue
-                chosen[variable] = problem.literals[at] ^ negate
-                times[variable], reasons[variable] = head - 1, row
-                for use in range(uses.starts[variable], uses.starts[variable + 1]):
-                    other, false = (
-                        uses.entries[use] >> 1,
-                        (uses.entries[use] ^ chosen[variable]) & 1,
-                    )
-                    least[other] += 1 - false
-                    most[other] -= false
-                    queue[tail] = other
-                    tail += 1
-
-    # The queue becomes a stack of rows to explain, and `least` the time at which each one acted.
-    tail = 0
-    if failed >= 0:
-        queue[0], least[failed], core[failed], tail = failed, head, True, 1
-    while tail:
-        tail -= 1
-        row = queue[tail]
-        for at in range(problem.starts[row], problem.starts[row + 1]):
-            variable = problem.literals[at] >> 1
-            if times[variable] < least[row] and not core[reasons[variable]]:
-                queue[tail], least[reasons[variable]] = reasons[variable], times[variable]
-                core[reasons[variable]] = True
-                tail += 1
-    return core, times < len(queue)

@@ -8,6 +8,7 @@ stands in for it through Numba's private parts, which is why `pyproject.toml` ca
 from __future__ import annotations
 
 import hashlib
+import logging
 import os
 import pickle
 import sys
@@ -21,9 +22,17 @@ import numba
 import platformdirs
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
-from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
+
+
+def keep_on_disk(compiled: Any) -> None:
+    compiled._cache = KernelStore(compiled.py_func)
+
+
+def is_stored(compiled: Any) -> bool:
+    """Whether some process has compiled the kernel, so that it only needs loading."""
+    return compiled._cache.has_any()
 
 
 class KernelStore(NullCache):
@@ -79,7 +88,7 @@ class KernelStore(NullCache):
 
 @cache
 def _announce() -> None:
-    print("Compiling jointie's kernels; later runs reuse them.", file=sys.stderr)
+    logging.getLogger("jointie").warning("Compiling jointie's kernels; later runs reuse them.")
 
 
 def _digest(*parts: Any) -> str:
@@ -96,6 +105,6 @@ def _sources(function: Any, found: set[str]) -> set[str]:
     if (file := function.__code__.co_filename) not in found:
         found.add(file)
         for value in function.__globals__.values():
-            if isinstance(value, Dispatcher):
-                _sources(value.py_func, found)
+            if original := getattr(value, "py_func", None):
+                _sources(original, found)
     return found

@@ -14,7 +14,9 @@ from jointie.solvers.arrays import Bools, Ints
 from jointie.solvers.components import objectives, split
 from jointie.solvers.kernels import running_time
 from jointie.solvers.local.annealing import Walk
+from jointie.solvers.partition import Components
 from jointie.solvers.problem import Options, Problem, Solution, Status
+from jointie.solvers.watch import advising
 
 DEFAULTS = Options()
 TOO_WIDE = "the weights differ too much in size for a proof in floating point"
@@ -54,7 +56,7 @@ class Solver(ABC):
         components = unsettled(solution).tolist()
         found, parts = self.solve(problem, options), split(problem.constraints)
         outcomes = [(c, outcome_of(found, c, parts.variables_of(c))) for c in components]
-        return updated(problem, solution, outcomes)
+        return with_outcomes(problem, solution, outcomes)
 
     def rank(self, problem: Problem, k: int, options: Options) -> dict[int, Answers]:
         """The k best answers of each component that it can list directly, by default none.
@@ -86,7 +88,8 @@ class ComponentSolver(Solver):
         solution = solution_of(problem, problem.scores > 0)
         if options.time_limit is not None:
             solution = started(problem, solution, clock.share(options, 0.25))
-        solution = self.improve(problem, solution, clock.share(options))
+        with advising(options.time_limit, describe_largest(problem)):
+            solution = self.improve(problem, solution, clock.remaining(options))
         # The first guess for a refused component is no answer of this solver's.
         refused = [component for component, note in solution.notes.items() if note != TOO_WIDE]
         solution.statuses[refused], solution.objectives[refused] = Status.UNKNOWN, -np.inf
@@ -109,7 +112,7 @@ class ComponentSolver(Solver):
                 if seconds > 2 * given.get(component, 0):
                     given[component] = seconds
                     outcomes[component] = self.solve_component(problem, component, limited)
-            solution = updated(problem, solution, outcomes.items())
+            solution = with_outcomes(problem, solution, outcomes.items())
             waiting = [c for c, found in outcomes.items() if not (found.proven or found.note)]
         return solution
 
@@ -145,6 +148,20 @@ def unsettled(solution: Solution) -> Ints:
     return is_open.nonzero()[0].astype(np.int32)
 
 
+def describe_largest(problem: Problem) -> str:
+    starts = split(problem.constraints).variable_starts
+    return f"a component of {(starts[1:] - starts[:-1]).max(initial=0):,} variables"
+
+
+def blank_solution(parts: Components) -> Solution:
+    """With nothing known of any component."""
+    count = parts.number
+    values = np.zeros(len(parts.of_variable), bool)
+    statuses = np.full(count, Status.UNKNOWN, np.int8)
+    objectives, bounds = np.full(count, -np.inf), np.full(count, np.inf)
+    return Solution(values, parts.of_variable, statuses, objectives, bounds, {})
+
+
 def solution_of(problem: Problem, values: Bools) -> Solution:
     """Wrap an answer that comes with no proof.
 
@@ -164,12 +181,12 @@ def started(problem: Problem, solution: Solution, options: Options) -> Solution:
     if len(components) == 0:
         return solution
     clock, walk = Clock(options.time_limit), Walk(problem, solution.values, options.seed)
-    solution = raised(problem, solution, walk.values)  # helpers may be all that was wrong
-    walk.round(components, STARTING_EFFORT, clock.share(options))
-    return raised(problem, solution, walk.values)
+    solution = with_better(problem, solution, walk.values)  # helpers may be all that was wrong
+    walk.round(components, STARTING_EFFORT, clock.remaining(options))
+    return with_better(problem, solution, walk.values)
 
 
-def raised(problem: Problem, solution: Solution, values: Bools) -> Solution:
+def with_better(problem: Problem, solution: Solution, values: Bools) -> Solution:
     """The solution with these values in the open components where they score more."""
     new, reached = solution.copy(), objectives(problem, values)
     better = (reached > solution.objectives) & (solution.statuses != Status.OPTIMAL)
@@ -190,7 +207,7 @@ def outcome_of(solution: Solution, component: int, variables: Ints) -> Outcome:
     )
 
 
-def updated(
+def with_outcomes(
     problem: Problem, solution: Solution, outcomes: Iterable[tuple[int, Outcome]]
 ) -> Solution:
     """The solution with what was learnt since. Objectives are recomputed, never taken on trust."""
@@ -217,3 +234,6 @@ def updated(
         elif outcome.proven and best[component] == -np.inf and outcome.values is None:
             statuses[component], bounds[component] = Status.INFEASIBLE, -np.inf
     return replace(new, objectives=best)
+
+
+updated = with_outcomes

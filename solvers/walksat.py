@@ -1,52 +1,51 @@
-"""Local search as a solver."""
+"""Local search as a method: rounds of annealing, each longer than the last."""
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
+from jointie.solvers.arrays import Ints
 from jointie.solvers.components import split
 from jointie.solvers.local.annealing import HEAT, Walk
-from jointie.solvers.problem import Options, Problem, Solution
-from jointie.solvers.solver import DEFAULTS, Clock, Solver, raised, solution_of, unsettled
+from jointie.solvers.problem import Options, Problem, Solution, Status
+from jointie.solvers.solver import Clock, with_better
 
-FIRST_EFFORT, GROWTH = 10, 3  # work per unit of size in the first round, and from round to round
+FIRST_EFFORT, GROWTH = 10.0, 3  # work per unit of size in the first round, and from round to round
 ROUNDS = 5  # under a time limit there are more, for as long as they gain
 HEATS = (HEAT, 2 * HEAT, HEAT, 5 * HEAT)  # taken in turn, since networks differ in what suits them
 PATIENCE = 2  # rounds without a gain
 
 
-class WalkSat(Solver):
-    """Our compiled MaxWalkSAT with annealing: local search, seeded, with no proof."""
+def local_search(
+    problem: Problem, solution: Solution, components: Ints, options: Options
+) -> Solution:
+    """Walk from the solution's values, whether or not they keep the hard rows."""
+    clock, sizes = Clock(options.time_limit), split(problem.constraints).sizes
+    walk = Walk(problem, solution.values, options.seed)
+    solution = with_better(problem, solution, walk.values)
+    last_gain = np.zeros(len(sizes), np.int64)  # the round in which each component last improved
+    effort, speed, rounds = FIRST_EFFORT, math.inf, 0
 
-    name = "walksat"
-
-    def solve(self, problem: Problem, options: Options = DEFAULTS) -> Solution:
-        clock = Clock(options.time_limit)
-        return self.improve(problem, solution_of(problem, problem.scores > 0), clock.share(options))
-
-    def improve(self, problem: Problem, solution: Solution, options: Options) -> Solution:
-        """Walk from the solution's values in the components that it leaves open."""
-        clock, components = Clock(options.time_limit), unsettled(solution)
-        if len(components) == 0 or clock.expired:
-            return solution
-        walk, sizes = Walk(problem, solution.values, options.seed), split(problem.constraints).sizes
-        solution = raised(problem, solution, walk.values)
-        last_gain = np.zeros(len(sizes), np.int64)
-        effort, speed, rounds = float(FIRST_EFFORT), np.inf, 0
-        while len(components) and not clock.expired:
-            size, before = sizes[components].sum(), clock.left
-            # A round that is stopped while still hot gains nothing, so the last one is made to fit.
-            fitting = np.inf if before is None else 0.9 * before * speed / size
-            heat = HEAT if fitting < effort else HEATS[rounds % len(HEATS)]
-            walk.round(components, min(effort, fitting), clock.share(options), heat)
-            better, rounds = raised(problem, solution, walk.values), rounds + 1
-            last_gain[better.objectives > solution.objectives] = rounds
-            solution, components = better, unsettled(better)
-            if fitting < effort or (before is None and rounds == ROUNDS):
-                break
-            if rounds >= ROUNDS:
-                components = components[rounds - last_gain[components] < PATIENCE]
-            if before is not None:
-                speed = effort * size / max(before - (clock.left or 0), 1e-9)
-            effort *= GROWTH
-        return solution
+    while len(components := components[solution.statuses[components] != Status.OPTIMAL]):
+        size, seconds = sizes[components].sum(), clock.left
+        if seconds == 0 or (seconds is None and rounds == ROUNDS):
+            break
+        # A round that is stopped while still hot gains nothing, so the last one is made to fit.
+        affordable = math.inf if seconds is None else 0.9 * seconds * speed / size
+        is_last = affordable < effort
+        heat = HEAT if is_last else HEATS[rounds % len(HEATS)]
+        walk.round(components, min(effort, affordable), clock.remaining(options), heat)
+        rounds += 1
+        better = with_better(problem, solution, walk.values)
+        last_gain[better.objectives > solution.objectives] = rounds
+        solution = better
+        if is_last:
+            break
+        if seconds is not None:
+            speed = effort * size / max(seconds - (clock.left or 0), 1e-9)
+        if rounds >= ROUNDS:
+            components = components[rounds - last_gain[components] < PATIENCE]
+        effort *= GROWTH
+    return solution

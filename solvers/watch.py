@@ -11,13 +11,22 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from threading import TIMEOUT_MAX, Lock, Thread, Timer
+from functools import partial
+from threading import TIMEOUT_MAX, Thread, Timer
 from typing import TypeVar
 
-from jointie.solvers.arrays import Bools
+import numpy as np
+
+from jointie.solvers.arrays import Bools, Ints
 from jointie.solvers.kernels import running_time
+from jointie.solvers.partition import Components
+from jointie.solvers.problem import Options
 
 Result = TypeVar("Result")
+
+BRIEF = 50_000_000  # work that is over long before anyone minds that Ctrl-C had to wait
+BATCHES_PER_THREAD = 8
+SMALLEST_BATCH = 20_000  # in `Components.sizes`; a smaller one is not worth a thread's time
 
 LONG = 10  # seconds, after which a search without a time limit says that it may not end
 ADVICE = (
@@ -47,6 +56,30 @@ def watched(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+def run_on_components(
+    run: Callable[[Ints, Bools], None],
+    parts: Components,
+    components: Ints,
+    effort: float,
+    options: Options,
+) -> None:
+    """Call ``run(batch, stop)``, which does at most `effort` work per unit of size and returns
+    soon after ``stop[0]`` is set, on the options' threads and until their time limit."""
+    stop = np.zeros(1, np.bool_)
+    if options.time_limit is not None and options.time_limit <= 0:
+        return
+    ends = parts.sizes[components].cumsum()
+    brief = BRIEF if options.time_limit is None else BRIEF * min(1, options.time_limit / 2)
+    if len(ends) == 0 or ends[-1] * effort <= brief:
+        run(components, stop)
+        return
+    run(components[:0], stop)  # any compiling is done here, before the clock starts
+    count = min(ends[-1] // SMALLEST_BATCH + 1, BATCHES_PER_THREAD * (options.threads - 1) + 1)
+    batches = np.split(components, ends.searchsorted(ends[-1] * np.arange(1, count) // count))
+    jobs = [partial(run, batch, stop) for batch in batches if len(batch)]
+    watched(jobs, partial(stop.fill, True), options.threads, options.time_limit)
+
+
 @contextmanager
 def alarm(seconds: float | None, stop: Bools) -> Iterator[None]:
     """Set ``stop[0]`` after so many seconds, for a kernel on this thread to see."""
@@ -65,24 +98,20 @@ class _Watchdog:
     def __init__(self) -> None:
         self.searches: dict[object, tuple[float, str]] = {}  # when each began, and its subject
         self.has_spoken = False
-        self._lock = Lock()
         self._thread: Thread | None = None
 
     def add(self, key: object, subject: str) -> None:
-        with self._lock:
-            self.searches[key] = running_time(), subject
-            if self._thread is None or not self._thread.is_alive():  # none survives a fork
-                self._thread = Thread(target=self._watch, daemon=True)
-                self._thread.start()
+        self.searches[key] = running_time(), subject
+        if self._thread is None or not self._thread.is_alive():
+            self._thread = Thread(target=self._watch, daemon=True)
+            self._thread.start()
 
     def _watch(self) -> None:
-        while not self.has_spoken:
+        while True:
             time.sleep(LONG / 10)
-            with self._lock:
-                searches = list(self.searches.values())
-                if not searches:
-                    self._thread = None
-                    return
+            searches = list(self.searches.values())
+            if self.has_spoken or not searches:
+                return
             began, subject = min(searches)
             if running_time() - began >= LONG:
                 self.has_spoken = True

@@ -41,7 +41,7 @@ class IlpSolver(ComponentSolver):
         sizes = np.abs(model.gains[model.gains != 0])
         shift = _shift(sizes)
         scaled = Linear(0.0, np.ldexp(model.gains, shift), *model[2:])
-        outcome = self.solve_linear(scaled, clock.share(options))
+        outcome = self.solve_linear(scaled, clock.remaining(options))
         resolution = math.ldexp(TOLERANCE, -shift)
         bound = math.ldexp(outcome.bound, -shift) + model.offset + resolution
         is_fine = resolution <= NEGLIGIBLE * sizes.min(initial=1)
@@ -49,7 +49,7 @@ class IlpSolver(ComponentSolver):
             return replace(outcome, bound=bound)
 
         def again(own: Problem) -> Outcome:
-            return self.solve_component(own, 0, clock.share(options))
+            return self.solve_component(own, 0, clock.remaining(options))
 
         own = extract(problem, component)
         return sharpened(own, outcome.values[: len(own.scores)], resolution, again)

@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jointie.solvers.arrays import Bools, Ints
-from jointie.solvers.batches import run_batches
 from jointie.solvers.components import split
 from jointie.solvers.edits import folded
 from jointie.solvers.kernels import Indices, inlined, kernel, signed, step
@@ -35,6 +34,7 @@ from jointie.solvers.local.moves import (
 from jointie.solvers.local.wiring import Wiring, wire
 from jointie.solvers.partition import Components
 from jointie.solvers.problem import Options, Problem
+from jointie.solvers.watch import run_on_components
 
 SMALLEST = 300  # a smaller component gets the work of one of this size
 MENDING = 10  # how many times a round's work may go to meeting the hard rows
@@ -67,7 +67,7 @@ class Walk:
             move = new_move(wiring)
             _round(wiring, walker, move, trail, parts, batch, float(effort), heat, seed, stop)
 
-        run_batches(run, parts, components, (MENDING + 1) * 3 * effort, options)
+        run_on_components(run, parts, components, (MENDING + 1) * 3 * effort, options)
 
 
 class Trail(NamedTuple):

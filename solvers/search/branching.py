@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from jointie.solvers.arrays import Bools, Floats, Ints, Offsets
 from jointie.solvers.components import Arrays, objective
+from jointie.solvers.enumeration import MOST_SIZE, MOST_VARIABLES, TIE, new_scratch, write_best
 from jointie.solvers.kernels import inlined, kernel, step, unsigned
 from jointie.solvers.lowering import COLUMNS, ROWS, Relaxed, relax, room
 from jointie.solvers.partition import Components, find_components
@@ -20,9 +21,9 @@ from jointie.solvers.search.simplex import (
     INFEASIBLE,
     PAUSED,
     SOLVED,
-    certified,
+    apply_bounds,
+    certified_bound,
     optimise,
-    rebound,
     restart,
     start,
     write_multipliers,
@@ -30,15 +31,39 @@ from jointie.solvers.search.simplex import (
 from jointie.solvers.search.tableau import SLACK, Records, Tableau, add_rates, gather, new_tableau
 
 OPTIMAL, FEASIBLE, UNKNOWN, IMPOSSIBLE = map(int, Status)
-CLIQUE_ROUNDS = 20
+NONE = -1  # in place of a variable
+GAVE_UP = -1  # in place of a number of components
+
+# Effort is work per unit of a component's size; a unit of work takes a few nanoseconds.
+BRIEF_EFFORT = 1_000.0
 LARGE = 20_000  # size past this earns little more work, as local search is the better use of it
 STRIDE = 2_000_000  # the work between two looks at the stop flag: milliseconds
+FIRST_CAPACITY = 512  # variables in violated rows; the memory needed is quadratic
+CLIQUE_ROUNDS = 20
 
-# A variable that the path to this node fixes. `bound` is for its other value, if still to be tried.
-CHOICE = np.dtype([("line", "i8"), ("bound", "f8")])
+STATE = np.dtype(
+    [
+        ("incumbent", "f8"),  # the objective of the best answer so far
+        ("bound", "f8"),  # of the present node
+        ("relaxed", "f8"),  # the value of its last relaxation, which may be above the bound
+        ("offset", "f8"),  # the objective's constant term
+        ("unit", "f8"),  # this and the next: see `_scale`
+        ("magnitude", "f8"),
+        ("tolerance", "f8"),  # a bound that is no further above the incumbent closes a node
+        ("budget", "i8"),  # of work
+        ("patience", "i8"),  # the pivots after which a node is split, solved or not
+        ("first_pivot", "i8"),  # of the present node
+        ("depth", "i8"),
+        ("clique_rounds", "i8"),  # that are left; there are none after the root
+        ("is_fresh", "?"),  # the tableau has no rounding errors from other nodes
+    ],
+    align=True,
+)
+# A variable that the path to the node fixes, and the bound for its other value: -inf once tried.
+BRANCH = np.dtype([("variable", "i8"), ("other_bound", "f8")])
 
 
-class Found(NamedTuple):
+class Incumbents(NamedTuple):
     """The arrays of a `Solution`, which the search improves in place."""
 
     values: Bools
@@ -49,10 +74,13 @@ class Found(NamedTuple):
     doubts: Floats  # per component: the resolution of a proof that `precision` must check, else 0
 
 
-class Scratch(NamedTuple):
-    path: Records
-    multipliers: Floats
-    reduced: Floats
+class Tree(NamedTuple):
+    """Where the search of one component stands."""
+
+    state: Records  # one STATE
+    path: Records  # of BRANCH, from the root
+    multipliers: Floats  # per row
+    reduced: Floats  # per column: its gain under those multipliers
 
 
 @kernel
@@ -63,60 +91,89 @@ def search(
     capacity: int,
     effort: float,
     stop: Bools,
-    found: Found,
+    found: Incumbents,
 ) -> None:
-    """Search each component until `effort` is spent, `capacity` lines are full, or `stop`."""
+    """Search each component until `effort` is spent, `capacity` is too small, or `stop` is set."""
     size = 1
     for component in components:
         size = max(size, parts.sizes[component])
-    model, table, graph, scratch = _workspace(size, capacity)
+    model, capacity = room(size), min(capacity, size)
+    columns, rows = len(model.gains), len(model.low)
+    table, graph = new_tableau(columns, rows, capacity), new_graph(rows, capacity)
+    tree = Tree(np.empty(1, STATE), np.empty(capacity, BRANCH), np.empty(rows), np.empty(columns))
+    state = tree.state[0]
+
     for component in components:
         if stop[0]:
             break
-        _explore(problem, parts, component, model, table, graph, scratch, effort, stop, found)
+        state.offset = relax(problem, parts, component, model)
+        state.incumbent, state.bound = found.objectives[component], found.bounds[component]
+        found.full[component], found.doubts[component] = False, 0.0
+        if state.offset == -np.inf:  # some hard row can never hold
+            _conclude(found, component, state.offset)
+            continue
+        size = parts.sizes[component]
+        state.budget = int(min(effort * min(size, LARGE + size / 50), 1e18))
+        _start_at_root(model, table, tree)
+        _explore(problem, parts, component, model, table, graph, tree, stop, found)
 
 
 @kernel
-def search_afresh(
+def solve_small(
     starts: Offsets, literals: Ints, low: Ints, high: Ints, scores: Floats, weights: Floats,
     values: Bools, owners: Ints, statuses: NDArray[np.int8], objectives: Floats, bounds: Floats,
-    capacity: int, effort: float,
 ) -> int:  # fmt: skip
-    """Split and search in one call, since on a small problem the calls take most of the time.
+    """Split, enumerate and search briefly in one call, since calls are most of a small solve.
 
     It takes the arrays of a `Problem`, and fills in those of a `Solution` if they have the right
-    length. Gives the number of components, or -1 if one is left open or its proof is in doubt.
+    length. Gives the number of components, or GAVE_UP if one is left open or its proof is in doubt.
     """
     problem = Arrays(starts, literals, low, high, scores, weights)
     parts = Components(*find_components(len(scores), starts, literals))
-    count, size = len(parts.sizes), 1
+    count = len(parts.sizes)
     if count != len(statuses):
         return count
     for variable in range(len(scores)):
         values[variable], owners[variable] = False, parts.of_variable[variable]
+
+    scratch, ranking = new_scratch(1)
+    larger, listed = np.empty(count, np.int32), 0
     for component in range(count):
-        objectives[component], bounds[component] = -np.inf, np.inf
-        size = max(size, parts.sizes[component])
-    found = Found(values, statuses, objectives, bounds, np.empty(count, np.bool_), np.empty(count))
-    model, table, graph, scratch = _workspace(size, capacity)
-    stop = np.zeros(1, np.bool_)
-    for at in range(count):
-        number: Any = np.int32(at)  # as in `search`, so that both share one compiled `_explore`
-        _explore(problem, parts, number, model, table, graph, scratch, effort, stop, found)
-        if found.doubts[at] > 0 or statuses[at] == FEASIBLE or statuses[at] == UNKNOWN:
-            return -1
+        variables = parts.variable_starts[component + 1] - parts.variable_starts[component]
+        if variables > MOST_VARIABLES or parts.sizes[component] > MOST_SIZE:
+            objectives[component], bounds[component] = -np.inf, np.inf
+            larger[listed] = component
+            listed += 1
+            continue
+        loss = write_best(problem, parts, component, scratch, ranking, values)
+        if loss < np.inf and TIE * loss > NEGLIGIBLE:
+            return GAVE_UP
+        objectives[component] = bounds[component] = objective(problem, parts, component, values)
+        statuses[component] = OPTIMAL if loss < np.inf else IMPOSSIBLE
+    if listed == 0:
+        return count
+
+    full, doubts, stop = np.empty(count, np.bool_), np.empty(count), np.zeros(1, np.bool_)
+    found = Incumbents(values, statuses, objectives, bounds, full, doubts)
+    capacity: Any = np.int64(FIRST_CAPACITY)  # a literal would compile `search` a second time
+    search(problem, parts, larger[:listed], capacity, BRIEF_EFFORT, stop, found)
+    for component in larger[:listed]:
+        if doubts[component] > 0 or statuses[component] in (FEASIBLE, UNKNOWN):
+            return GAVE_UP
     return count
 
 
-@kernel
-def _workspace(size: int, capacity: int) -> tuple[Relaxed, Tableau, Graph, Scratch]:
-    model, capacity = room(size), min(capacity, size)
-    columns, rows = len(model.gains), len(model.low)
-    scratch = Scratch(np.empty(capacity, CHOICE), np.empty(rows), np.empty(columns))
-    return model, new_tableau(columns, rows, capacity), new_graph(rows, capacity), scratch
+@inlined
+def _start_at_root(model: Relaxed, table: Tableau, tree: Tree) -> None:
+    state = tree.state[0]
+    state.unit, state.magnitude = _scale(model)
+    state.patience = 1000 + 20 * (model.size[ROWS] + model.size[COLUMNS])
+    state.depth = state.first_pivot = 0
+    state.clique_rounds, state.is_fresh = CLIQUE_ROUNDS, True
+    start(model, table, state.offset, 1e-11 * state.unit)
 
 
-@step
+@inlined
 def _explore(
     problem: Arrays,
     parts: Components,
@@ -124,99 +181,148 @@ def _explore(
     model: Relaxed,
     table: Tableau,
     graph: Graph,
-    scratch: Scratch,
-    effort: float,
+    tree: Tree,
     stop: Bools,
-    found: Found,
+    found: Incumbents,
 ) -> None:
-    """Search one component, and write what is then known of it into `found`."""
-    offset = relax(problem, parts, component, model)
-    found.full[component], found.doubts[component] = False, 0.0
-    if offset == -np.inf:
-        _conclude(found, component, offset)
-        return
-    size = parts.sizes[component]
-    budget = int(min(effort * min(size, LARGE + size / 50), 1e18))
-    state, path, given_rows = table.state[0], scratch.path, model.size[ROWS]
-    unit, magnitude = _scale(model)
-    start(model, table, offset, 1e-11 * unit)
-    depth = rounds = nodes = begun = 0
-    best, bound = found.objectives[component], found.bounds[component]  # the bound is the node's
-    fresh = True  # the tableau has no rounding errors from other nodes
-    patience = 1000 + 20 * (given_rows + model.size[COLUMNS])
+    """Visit the nodes of one component, and write what is then known of it into `found`."""
+    state = tree.state[0]
     while True:
-        tolerance = (1e-9 + 4e-11 * state.lines) * unit + 1e-15 * magnitude
-        until = min(budget, state.work + STRIDE)
-        cutoff = best + tolerance / 2
-        end = optimise(model, table, cutoff, until, scratch.multipliers)
-        halted = end == FULL or state.work >= budget or stop[0]
-        if end == PAUSED and not halted and state.pivots - begun < patience:
-            continue
+        end, must_halt = _solve_relaxation(model, table, tree, stop)
+        variable, value = _branching_variable(table) if end == SOLVED else (NONE, 0)
+        if end == SOLVED and variable == NONE:  # the relaxation's optimum is an assignment
+            state.incumbent = _keep_if_better(problem, parts, component, table, tree, found)
+        _update_bound(model, table, tree, end)
 
-        line, value = _choose(table) if end == SOLVED else (-1, 0)
-        if end == SOLVED and line < 0:
-            best = _keep_if_better(problem, parts, component, table, scratch.reduced, found)
-        if end == INFEASIBLE:
-            if certified(model, table, scratch.multipliers, 0.0, scratch.reduced) < -SLACK / 2:
-                bound = -np.inf
-        else:
-            write_multipliers(model, table, scratch.multipliers)
-            dual = offset + certified(model, table, scratch.multipliers, 1.0, scratch.reduced)
-            bound = min(bound, dual)
-
-        if bound > best + tolerance:
-            if halted:
+        if state.bound > state.incumbent + state.tolerance:
+            if must_halt:
                 break
-            begun = state.pivots
-            if line < 0 and not fresh:  # rounding errors have built up
-                restart(model, table, offset)
-                fresh = True
+            if _tighten_or_branch(model, table, graph, tree, variable, value):
                 continue
-            if line >= 0:
-                if nodes == 0 and rounds < CLIQUE_ROUNDS:
-                    rounds += 1
-                    if add_cliques(model, table, graph, HARD):
-                        continue
-                    if add_cliques(model, table, graph, SOFT):
-                        restart(model, table, offset)
-                        continue
-                depth = _fix_costly(table, scratch, depth, dual - best - tolerance)
-            else:
-                line = _any_free(table)
-            if line >= 0 and table.lines[line].low != table.lines[line].high:
-                table.lines[line].low = table.lines[line].high = value
-                path[depth].line, path[depth].bound = line, bound
-                depth, nodes = depth + 1, nodes + 1
-            if line >= 0:
-                fresh = False
-                rebound(table)
-                continue
-
-        while depth > 0 and path[depth - 1].bound <= best + tolerance:
-            depth -= 1
-            table.lines[path[depth].line].low, table.lines[path[depth].line].high = 0, 1
-        if depth == 0:
-            bound = -np.inf
+        if not _backtrack(table, tree):
             break
-        choice = path[depth - 1]
-        variable = table.lines[choice.line]
-        variable.low = variable.high = 1 - variable.low
-        bound, choice.bound = choice.bound, -np.inf
-        nodes, begun, fresh = nodes + 1, state.pivots, False
-        rebound(table)
 
-    for level in range(depth):
-        bound = max(bound, path[level].bound)
-    found.full[component] = end == FULL and bound > best
+    bound = state.bound
+    for level in range(state.depth):
+        bound = max(bound, tree.path[level].other_bound)
     _conclude(found, component, bound)
-    if bound <= best and best > -np.inf and magnitude > 0 and state.lines > 0:
-        loss = _positive_scores(problem, parts, component) - best
-        if tolerance > NEGLIGIBLE * (min(1.0, loss) if loss > 0 else 1.0):
-            found.doubts[component] = tolerance
+    found.full[component] = end == FULL and bound > state.incumbent
+    if found.statuses[component] == OPTIMAL and state.magnitude > 0 and table.state[0].variables:
+        loss = _positive_scores(problem, parts, component) - state.incumbent
+        if state.tolerance > NEGLIGIBLE * (min(1.0, loss) if loss > 0 else 1.0):
+            found.doubts[component] = state.tolerance
 
 
 @inlined
-def _conclude(found: Found, component: int, bound: float) -> None:
+def _solve_relaxation(model: Relaxed, table: Tableau, tree: Tree, stop: Bools) -> tuple[int, bool]:
+    """How the simplex method ended at this node, and whether the whole search must end too."""
+    state, simplex = tree.state[0], table.state[0]
+    while True:
+        state.tolerance = (1e-9 + 4e-11 * simplex.variables) * state.unit + 1e-15 * state.magnitude
+        cutoff = state.incumbent + state.tolerance / 2
+        until = min(state.budget, simplex.work + STRIDE)
+        end = optimise(model, table, cutoff, until, tree.multipliers)
+        must_halt = end == FULL or simplex.work >= state.budget or stop[0]
+        if end != PAUSED or must_halt or simplex.pivots - state.first_pivot >= state.patience:
+            return end, must_halt
+
+
+@inlined
+def _update_bound(model: Relaxed, table: Tableau, tree: Tree, end: int) -> None:
+    """Bring the node's bound down to what the simplex method's multipliers prove."""
+    state = tree.state[0]
+    if end == INFEASIBLE:
+        if certified_bound(model, table, tree.multipliers, 0.0, tree.reduced) < -SLACK / 2:
+            state.bound = -np.inf
+        return
+    write_multipliers(model, table, tree.multipliers)
+    proven = certified_bound(model, table, tree.multipliers, 1.0, tree.reduced)
+    state.relaxed = state.offset + proven
+    state.bound = min(state.bound, state.relaxed)
+
+
+@inlined
+def _tighten_or_branch(
+    model: Relaxed, table: Tableau, graph: Graph, tree: Tree, fractional: int, value: int
+) -> bool:
+    """Go on with a node that may hold a better answer. False if it has nothing left to decide."""
+    state, variable = tree.state[0], fractional
+    state.first_pivot = table.state[0].pivots
+    if fractional != NONE:
+        if _cut_by_cliques(model, table, graph, tree):
+            return True
+        _fix_by_reduced_cost(table, tree)
+    elif not state.is_fresh:  # only rounding errors can have kept it open, so solve it anew
+        restart(model, table, state.offset)
+        state.is_fresh = True
+        return True
+    else:
+        variable = _first_free(table)
+        if variable == NONE:
+            return False
+    if _is_free(table, variable):
+        _fix(table, tree, variable, value, state.bound)
+        state.clique_rounds = 0
+    state.is_fresh = False
+    apply_bounds(table)
+    return True
+
+
+@inlined
+def _cut_by_cliques(model: Relaxed, table: Tableau, graph: Graph, tree: Tree) -> bool:
+    """Whether rows were added that the relaxation's optimum violates."""
+    state = tree.state[0]
+    if state.clique_rounds == 0:
+        return False
+    state.clique_rounds -= 1
+    if add_cliques(model, table, graph, HARD):
+        return True
+    if add_cliques(model, table, graph, SOFT):
+        restart(model, table, state.offset)
+        return True
+    return False
+
+
+@inlined
+def _fix_by_reduced_cost(table: Tableau, tree: Tree) -> None:
+    """Fix the variables whose other value would cost more than the gap to the incumbent."""
+    state = tree.state[0]
+    gap = state.relaxed - state.incumbent - state.tolerance
+    for variable in range(table.state[0].variables):
+        gain = tree.reduced[table.variables[variable].column]
+        if abs(gain) >= gap and _is_free(table, variable):
+            _fix(table, tree, variable, 1 if gain > 0 else 0, -np.inf)
+
+
+@inlined
+def _fix(table: Tableau, tree: Tree, variable: int, value: int, other_bound: float) -> None:
+    state = tree.state[0]
+    table.variables[variable].low = table.variables[variable].high = value
+    tree.path[state.depth].variable, tree.path[state.depth].other_bound = variable, other_bound
+    state.depth += 1
+
+
+@inlined
+def _backtrack(table: Tableau, tree: Tree) -> bool:
+    """Move to the deepest untried branch that may beat the incumbent. False if there is none."""
+    state = tree.state[0]
+    while state.depth > 0:
+        branch = tree.path[state.depth - 1]
+        record = table.variables[branch.variable]
+        if branch.other_bound > state.incumbent + state.tolerance:
+            record.low = record.high = 1 - record.low
+            state.bound, branch.other_bound = branch.other_bound, -np.inf
+            state.first_pivot, state.is_fresh = table.state[0].pivots, False
+            apply_bounds(table)
+            return True
+        record.low, record.high = 0, 1
+        state.depth -= 1
+    state.bound = -np.inf
+    return False
+
+
+@inlined
+def _conclude(found: Incumbents, component: int, bound: float) -> None:
     """From a bound on the part of the tree that is left, which is ``-inf`` if none is."""
     best = found.objectives[component]
     found.bounds[component] = max(bound, best)
@@ -243,7 +349,8 @@ def _scale(model: Relaxed) -> tuple[float, float]:
     total, count, least = 0.0, 0, np.inf
     for column in range(model.size[COLUMNS]):
         size = abs(model.gains[column])
-        total, count, least = total + size, count + (size > 0), min(least, size if size else least)
+        if size > 0:
+            total, count, least = total + size, count + 1, min(least, size)
     for row in range(model.size[ROWS]):
         if model.price[row] < np.inf:
             total, count, least = total + model.price[row], count + 1, min(least, model.price[row])
@@ -252,16 +359,16 @@ def _scale(model: Relaxed) -> tuple[float, float]:
 
 
 @step
-def _choose(table: Tableau) -> tuple[int, int]:
-    """The fractional line whose values both lose most in a first pivot, and its better value."""
+def _branching_variable(table: Tableau) -> tuple[int, int]:
+    """The fractional variable whose values both lose most in one pivot, and its better value."""
     state = table.state[0]
-    chosen, value, most = -1, 0, -1.0
-    for line in range(state.lines):
-        x = table.x[table.lines[line].column]
+    chosen, value, most = NONE, 0, -1.0
+    for variable in range(state.variables):
+        x = table.x[table.variables[variable].column]
         if not 10 * SLACK < x < 1 - 10 * SLACK:
             continue
         down = up = 1e30
-        add_rates(table, line, 1.0)
+        add_rates(table, variable, 1.0)
         involved = gather(table)
         for at in range(involved):
             slot, rate = table.slots[table.involved[at]], table.rates[at]
@@ -271,29 +378,21 @@ def _choose(table: Tableau) -> tuple[int, int]:
         floor = 1e8 * state.jitter
         up, down = (up + floor) * (1 - x), (down + floor) * x
         if up * down > most:
-            chosen, value, most = line, int(up < down), up * down
+            chosen, value, most = variable, 1 if up < down else 0, up * down
     return chosen, value
 
 
 @inlined
-def _any_free(table: Tableau) -> int:
-    for line in range(table.state[0].lines):
-        if table.lines[line].low != table.lines[line].high:
-            return line
-    return -1
+def _is_free(table: Tableau, variable: int) -> bool:
+    return table.variables[variable].low != table.variables[variable].high
 
 
 @inlined
-def _fix_costly(table: Tableau, scratch: Scratch, depth: int, gap: float) -> int:
-    """Fix the variables whose other value would cost more than the gap to the best answer."""
-    for line in range(table.state[0].lines):
-        variable = table.lines[line]
-        gain = scratch.reduced[variable.column]
-        if abs(gain) >= gap and variable.low != variable.high:
-            variable.low = variable.high = gain > 0
-            scratch.path[depth].line, scratch.path[depth].bound = line, -np.inf
-            depth += 1
-    return depth
+def _first_free(table: Tableau) -> int:
+    for variable in range(table.state[0].variables):
+        if _is_free(table, variable):
+            return variable
+    return NONE
 
 
 @inlined
@@ -302,19 +401,20 @@ def _keep_if_better(
     parts: Components,
     component: int,
     table: Tableau,
-    kept: Floats,
-    found: Found,
+    tree: Tree,
+    found: Incumbents,
 ) -> float:
-    """Score the present point on the problem itself, not on its relaxation."""
+    """Score the present point on the problem itself, and return the incumbent's objective."""
     first, values = parts.variable_starts[component], found.values
     count = parts.variable_starts[component + 1] - first
+    before = tree.reduced  # as scratch: it is written again before it is read
     for column in range(count):
         variable = parts.variables[first + column]
-        kept[column], values[variable] = values[variable], table.x[column] > 0.5
+        before[column], values[variable] = values[variable], table.x[column] > 0.5
     reached = objective(problem, parts, component, values)
     if reached > found.objectives[component]:
         found.objectives[component] = reached
     else:
         for column in range(count):
-            values[parts.variables[first + column]] = kept[column] > 0.5
+            values[parts.variables[first + column]] = before[column] > 0.5
     return found.objectives[component]

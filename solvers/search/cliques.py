@@ -11,17 +11,16 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from jointie.solvers.kernels import Indices, inlined, kernel, signed, step, unsigned
+from jointie.solvers.kernels import Indices, inlined, kernel, signed, step, trailing_zeros, unsigned
 from jointie.solvers.lowering import OPEN, ROWS, Relaxed, close_row, end_of_rows, put
 from jointie.solvers.search.tableau import Records, Tableau
 
 HARD, SOFT = np.array([False, True])  # as NumPy values, both share one compiled function
 WORTHWHILE = 0.05  # the least violation that earns new rows
 
-# Literal ``2 * line`` is a line's variable, and ``2 * line + 1`` its negation.
+# Literal ``2 * variable`` is that variable of the tableau, and ``2 * variable + 1`` its negation.
 LITERAL = np.dtype(
     [
         ("truth", "f8"),
@@ -58,14 +57,14 @@ def new_graph(rows: int, capacity: int) -> Graph:
 def add_cliques(model: Relaxed, table: Tableau, graph: Graph, soft: bool) -> bool:
     """Add rows that cut off the present point, if any. Soft ones call for a restart."""
     state, before = table.state[0], model.size[ROWS]
-    for literal in range(2 * state.lines):
-        x, node = table.x[table.lines[literal >> 1].column], graph.literals[literal]
+    for literal in range(2 * state.variables):
+        x, node = table.x[table.variables[literal >> 1].column], graph.literals[literal]
         node.truth, node.covered, node.pairs = 1 - x if literal & 1 else x, not 0.01 < x < 0.99, -1
-    words = (2 * state.lines + 63) // 64
+    words = (2 * state.variables + 63) // 64
     if not _connect(model, table, graph, words, soft):
         return False
 
-    for seed in range(2 * state.lines):
+    for seed in range(2 * state.variables):
         if graph.literals[seed].covered:
             continue
         size = _grow(graph, seed, words)
@@ -81,13 +80,13 @@ def add_cliques(model: Relaxed, table: Tableau, graph: Graph, soft: bool) -> boo
             for at in range(size):
                 member = signed(graph.members[at])
                 graph.literals[member].covered = True
-                literal = 2 * table.lines[member >> 1].column + (member & 1)
+                literal = 2 * table.variables[member >> 1].column + (member & 1)
                 negated += put(model, entry + at, literal ^ 1, 1)
             table.paid[model.size[ROWS]] = False
             close_row(model, entry + size, size - level - negated, OPEN, price)
 
     state.next_row = before
-    state.work += 4 * before + 2 * state.lines * words
+    state.work += 4 * before + 2 * state.variables * words
     added = model.size[ROWS] > before
     if added and soft:
         _drop_free_rows(model)
@@ -97,7 +96,7 @@ def add_cliques(model: Relaxed, table: Tableau, graph: Graph, soft: bool) -> boo
 @inlined
 def _connect(model: Relaxed, table: Tableau, graph: Graph, words: int, soft: bool) -> bool:
     """Join the literals that exclude each other. Return whether a row of the wanted kind does."""
-    for word in range(2 * table.state[0].lines * words):
+    for word in range(2 * table.state[0].variables * words):
         graph.excluded[word] = 0
     wanted = False
     for row in range(model.size[ROWS]):
@@ -106,12 +105,13 @@ def _connect(model: Relaxed, table: Tableau, graph: Graph, words: int, soft: boo
             continue
         size = least = most = 0
         for entry in range(start, end):
-            coefficient, line = model.coefficients[entry], table.line_of[model.columns[entry]]
+            coefficient = model.coefficients[entry]
+            variable = table.variable_of[model.columns[entry]]
             least, most = least + min(coefficient, 0), most + max(coefficient, 0)
-            if line >= 0:
-                graph.members[size] = 2 * line + (coefficient < 0)
+            if variable >= 0:
+                graph.members[size] = 2 * variable + (1 if coefficient < 0 else 0)
                 size += 1
-        flip = signed(most - model.low[row] <= 1)  # at most one term may be false, or else true
+        flip = 1 if most - model.low[row] <= 1 else 0  # at most one term may be false, or else true
         if size < 2 or not (flip or model.high[row] - least <= 1):
             continue
         wanted |= hard != soft
@@ -191,16 +191,17 @@ def _find_rows(model: Relaxed, graph: Graph, size: int, one: int) -> None:
     """Give each member the soft row that it shares with this one. Duplicates merge into it."""
     for at in range(size):
         graph.literals[graph.members[at]].row = -1
-    for merging in range(2):
-        pair = graph.literals[graph.members[one]].pairs
-        while pair >= 0:
-            row, other = pair >> 1, graph.literals[graph.pairs[pair].other]
-            if not merging:
-                other.row = row
-            elif other.row != row:
-                model.price[other.row] += model.price[row]
-                model.price[row] = 0
-            pair = graph.pairs[pair].next
+    first = pair = graph.literals[graph.members[one]].pairs
+    while pair >= 0:
+        graph.literals[graph.pairs[pair].other].row = pair >> 1
+        pair = graph.pairs[pair].next
+    pair = first
+    while pair >= 0:
+        row, kept = pair >> 1, graph.literals[graph.pairs[pair].other].row
+        if row != kept:
+            model.price[kept] += model.price[row]
+            model.price[row] = 0
+        pair = graph.pairs[pair].next
 
 
 @inlined

@@ -2,7 +2,7 @@
 
 It starts from each variable's own best value and repairs one violated row at a time, so the
 objective is an upper bound throughout. Rounding errors can slow it but never mislead the search,
-which trusts only `certified`.
+which trusts only `certified_bound`.
 """
 
 from __future__ import annotations
@@ -19,9 +19,9 @@ from jointie.solvers.search.tableau import (
     enqueue,
     exchange,
     gather,
+    hold_at,
     make_unit,
     move,
-    rest,
 )
 
 SOLVED, CUT_OFF, INFEASIBLE, PAUSED, FULL = range(5)
@@ -31,13 +31,13 @@ SMALLEST_PIVOT = 1e-7
 @step
 def start(model: Relaxed, table: Tableau, offset: float, jitter: float) -> None:
     state = table.state[0]
-    state.capacity = min(len(table.lines), model.size[COLUMNS])
+    state.capacity = min(len(table.variables), model.size[COLUMNS])
     state.words = (state.capacity + 63) // 64
     state.stride = 64 * state.words + 8  # a power of two would crowd the processor's cache
-    state.lines = state.work = state.pivots = 0
+    state.variables = state.work = state.pivots = 0
     state.jitter = jitter
     for column in range(model.size[COLUMNS]):
-        table.line_of[column], table.x[column] = -1, model.gains[column] > 0
+        table.variable_of[column], table.x[column] = -1, 1 if model.gains[column] > 0 else 0
     restart(model, table, offset)
 
 
@@ -50,34 +50,34 @@ def restart(model: Relaxed, table: Tableau, offset: float) -> None:
         table.pending[word] = 0
     for row in range(model.size[ROWS]):
         table.paid[row] = False
-    for line in range(state.lines):
-        variable = table.lines[line]
-        table.x[variable.column] = variable.high if variable.gain > 0 else variable.low
-        make_unit(table, line)
+    for variable in range(state.variables):
+        record = table.variables[variable]
+        table.x[record.column] = record.high if record.gain > 0 else record.low
+        make_unit(table, variable)
     for column in range(model.size[COLUMNS]):
         offset += model.gains[column] * table.x[column]
     state.objective = offset
 
 
 @step
-def rebound(table: Tableau) -> None:
-    """Take in the lines' changed bounds."""
+def apply_bounds(table: Tableau) -> None:
+    """Take in the variables' changed bounds."""
     state = table.state[0]
-    for at in range(state.lines):
+    for at in range(state.variables):
         slot = table.slots[at]
         if slot.holds >= 0:
-            variable = table.lines[slot.holds]
-            x = table.x[variable.column]
+            record = table.variables[slot.holds]
+            x = table.x[record.column]
             at_high = slot.slope > 0 or (slot.slope == 0 and x > 0.5)
-            rest(slot, variable.low, variable.high, at_high)
-            distance = (variable.high if at_high else variable.low) - x
+            hold_at(slot, record.low, record.high, at_high)
+            distance = (record.high if at_high else record.low) - x
             if abs(distance) > SLACK:
                 move(table, at, distance)
-    for line in range(state.lines):
-        variable = table.lines[line]
-        if not variable.low <= table.x[variable.column] <= variable.high:
-            enqueue(table, line)
-    state.work += 2 * state.lines
+    for variable in range(state.variables):
+        record = table.variables[variable]
+        if not record.low <= table.x[record.column] <= record.high:
+            enqueue(table, variable)
+    state.work += 2 * state.variables
 
 
 @step
@@ -95,13 +95,9 @@ def optimise(model: Relaxed, table: Tableau, cutoff: float, until: int, ray: Flo
         if state.queued:
             state.queued -= 1
             item = signed(table.queue[state.queued])
-            variable = table.lines[item]
-            variable.queued = False
-            value, low, high = (
-                table.x[variable.column],
-                signed(variable.low),
-                signed(variable.high),
-            )
+            record = table.variables[item]
+            record.queued = False
+            value, low, high = table.x[record.column], signed(record.low), signed(record.high)
             if low - SLACK <= value <= high + SLACK:
                 continue
             add_rates(table, item, 1.0)
@@ -113,13 +109,13 @@ def optimise(model: Relaxed, table: Tableau, cutoff: float, until: int, ray: Flo
             price, paid = model.price[row], table.paid[row]
             for entry in range(model.starts[row], model.starts[row + 1]):
                 column = model.columns[entry]
-                if table.line_of[column] < 0:
-                    if state.lines == state.capacity:
+                if table.variable_of[column] < 0:
+                    if state.variables == state.capacity:
                         gather(table)  # which clears the sum
                         return FULL
-                    _add_line(model, table, column)
+                    _add_variable(model, table, column)
                 factor = float(model.coefficients[entry])
-                add_rates(table, signed(table.line_of[column]), factor)
+                add_rates(table, signed(table.variable_of[column]), factor)
 
         rising = value < low
         sign = 1.0 if rising else -1.0
@@ -148,7 +144,7 @@ def optimise(model: Relaxed, table: Tableau, cutoff: float, until: int, ray: Flo
         if entering >= 0:
             slot = table.slots[table.involved[entering]]
             slot.holds, slot.slope = item, multiplier - price if paid else -sign * multiplier
-            rest(slot, low, high, not (rising or paid))
+            hold_at(slot, low, high, not (rising or paid))
             if price < np.inf:
                 slot.least, table.paid[~item] = -price, False
     return CUT_OFF
@@ -183,15 +179,15 @@ def _next_violated(model: Relaxed, table: Tableau, rows: int) -> tuple[int, floa
 
 
 @inlined
-def _add_line(model: Relaxed, table: Tableau, column: int) -> None:
+def _add_variable(model: Relaxed, table: Tableau, column: int) -> None:
     state = table.state[0]
-    line, variable = state.lines, table.lines[state.lines]
-    state.lines += 1
-    table.line_of[column] = line
-    jitter = state.jitter * (0.5 + (line * line * 40503 + line * 9973) % 65521 / 131042)
-    variable.column, variable.low, variable.high = column, 0, 1
-    variable.gain = model.gains[column] + (jitter if model.gains[column] > 0 else -jitter)
-    make_unit(table, line)
+    variable, record = state.variables, table.variables[state.variables]
+    state.variables += 1
+    table.variable_of[column] = variable
+    jitter = state.jitter * (0.5 + (variable * variable * 40503 + variable * 9973) % 65521 / 131042)
+    record.column, record.low, record.high = column, 0, 1
+    record.gain = model.gains[column] + (jitter if model.gains[column] > 0 else -jitter)
+    make_unit(table, variable)
 
 
 @inlined
@@ -217,7 +213,7 @@ def _ratio_test(
             return entering, max(cheapest, 0.0), distance
         upwards = sign * rate > 0
         move(table, signed(table.involved[entering]), 1.0 if upwards else -1.0)
-        rest(slot, 0, 1, upwards)
+        hold_at(slot, 0, 1, upwards)
         distance -= abs(rate)
         table.state[0].work += involved
 
@@ -242,14 +238,14 @@ def _write_ray(
 def write_multipliers(model: Relaxed, table: Tableau, multipliers: Floats) -> None:
     for row in range(model.size[ROWS]):
         multipliers[row] = model.price[row] if table.paid[row] else 0.0
-    for at in range(table.state[0].lines):
+    for at in range(table.state[0].variables):
         slot = table.slots[at]
         if slot.holds < 0:
             multipliers[~slot.holds] = min(-slot.slope, model.price[~slot.holds])
 
 
 @step
-def certified(
+def certified_bound(
     model: Relaxed, table: Tableau, multipliers: Floats, scale: float, reduced: Floats
 ) -> float:
     """The Lagrangian bound on `scale` times the objective less its offset, within the bounds.
@@ -268,10 +264,10 @@ def certified(
                 reduced[model.columns[entry]] += multiplier * model.coefficients[entry]
     for column in range(model.size[COLUMNS]):
         bound += max(reduced[column], 0.0)
-    for line in range(table.state[0].lines):
-        variable = table.lines[line]
-        if variable.low == variable.high:
-            gain = reduced[variable.column]
-            bound += gain * variable.low - max(gain, 0.0)
+    for variable in range(table.state[0].variables):
+        record = table.variables[variable]
+        if record.low == record.high:
+            gain = reduced[record.column]
+            bound += gain * record.low - max(gain, 0.0)
     table.state[0].work += model.size[ROWS] + model.size[COLUMNS]
     return bound

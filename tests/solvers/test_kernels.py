@@ -1,19 +1,21 @@
+import io
 import os
+import shutil
 import subprocess
 import sys
 import time
+from contextlib import redirect_stdout
 
 import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from numba.core.dispatcher import Dispatcher
 
 import jointie
 from jointie.mln.grounding import ground
-from jointie.solvers import contract, kernels
-from jointie.solvers.components import arrays, objectives
-from jointie.solvers.enumeration import only_best
+from jointie.solvers import kernels
+from jointie.solvers.components import arrays, objectives, split
+from jointie.solvers.propagation import refutation
 from jointie.solvers.solver import Clock
 from tests.mln.strategies import cases
 
@@ -65,19 +67,32 @@ def test_kernels_run_where_nothing_can_be_written(tmp_path):
     assert done.stdout == "1\n"
 
 
-def test_a_small_first_answer_compiles_nothing():
-    code = """
-from jointie.solvers.kernel_store import KernelStore
-KernelStore.has_any = lambda self: False
-KernelStore.load_overload = None
+QUESTIONS = """
 import jointie
 rules = jointie.Rules.parse('''Type(name, type!) Works_for(name, name)
-    Works_for(a, b) => Type(a, Person) ^ Type(b, Firm).''')
-types = [("Ada", "Person", 2.0), ("Dell", "Person", 1.0), ("Dell", "Firm", 0.6)]
-print(rules.best({"Type": types, "Works_for": [("Ada", "Dell", 1.5)]}))
+    Works_for(a, b) => Type(a, Person) ^ Type(b, Firm).
+    1.0 COUNT(b: Works_for(a, b)) <= 1''')
+for ada in ({"Person": 1.0, "Firm": 1.0, "Place": -0.5}, {"Firm": 1.0}):
+    scores = {
+        "Type": {"Ada": ada, "Dell": {"Person": 1.0, "Firm": 1.0, "Place": -2.0}},
+        "Works_for": {("Ada", "Dell"): 0.0, ("Dell", "Ada"): -1.0},
+    }
+    print(rules.best(scores), *rules.k_best(scores, k=5))
+    print(rules.explain(scores, atom="Works_for(Ada, Dell)").why)
+    print(round(rules.marginals(scores)["Type", "Dell", "Firm"], 9))
 """
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert done.stdout.startswith("optimal, score 4.1\n"), done.stderr
+
+
+def test_just_after_installing_small_questions_compile_nothing_and_get_the_later_answers(tmp_path):
+    uncompiled = shutil.ignore_patterns("*.kernel")
+    shutil.copytree(jointie.__path__[0], tmp_path / "jointie", ignore=uncompiled)
+    fresh = os.environ | {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
+    command = [sys.executable, "-P", "-c", QUESTIONS]
+    first = subprocess.run(command, env=fresh, capture_output=True, text=True)
+    assert first.stderr == ""
+    with redirect_stdout(io.StringIO()) as later:
+        exec(QUESTIONS, {})
+    assert first.stdout == later.getvalue()
 
 
 @settings(max_examples=40)
@@ -85,33 +100,10 @@ print(rules.best({"Type": types, "Works_for": [("Ada", "Dell", 1.5)]}))
 def test_interpreted_kernels_give_what_compiled_ones_do(case):
     def results():
         problem = ground(*case).problem
-        reached = objectives(problem, problem.scores > 0)
-        found = (*arrays(problem), *problem.constraints.components, reached)
-        return [each.tolist() for each in found]
+        found = objectives(problem, problem.scores > 0), refutation(problem)
+        return [each.tolist() for each in (*arrays(problem), *split(problem.constraints), *found)]
 
     expected = results()
-    modules = [module for name, module in sys.modules.items() if name.startswith("jointie.")]
-    marked = [
-        (module, name, value)
-        for module in modules
-        for name, value in vars(module).items()
-        if isinstance(value, Dispatcher) and "_compile_for_args" in vars(value)
-    ]
-    plain = [kernels._plain(value) for *_, value in marked]
-    assert len(marked) >= 8
-    with pytest.MonkeyPatch.context() as patch, np.errstate(over="ignore"):
-        for (module, name, _), function in zip(marked, plain, strict=True):
-            patch.setattr(module, name, function)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(kernels.Interpretable, "__call__", kernels.interpreted)
         assert results() == expected
-
-
-def test_enumeration_gives_the_answer_of_the_search_or_none():
-    problems = [contract.random_problem(seed, ties=seed % 2) for seed in range(60)]
-    found = [(each, only_best(each)) for each in problems]
-    assert 15 < sum(solution is None for _, solution in found) < 45
-    for problem, solution in found:
-        if solution is not None:
-            searched = jointie.get_solver("auto").solve(problem)
-            assert np.array_equal(solution.values, searched.values)
-            assert solution.status == searched.status
-            assert solution.bound == pytest.approx(searched.bound)

@@ -20,10 +20,10 @@ from jointie.solvers.local.moves import walker_at
 from jointie.solvers.local.wiring import definitions, wire
 from jointie.solvers.marginals import marginals
 from jointie.solvers.marginals.estimate import estimate
+from jointie.solvers.presolve import merge_duplicate_helpers
 from jointie.solvers.problem import Constraints, Options, Problem, Status
 from jointie.solvers.registry import get_solver
 from jointie.solvers.solver import Solver, solution_of
-from jointie.solvers.twins import merged
 from tests.solvers.worlds import worlds
 
 AUTO, WALKSAT = get_solver("auto"), get_solver("walksat")
@@ -93,11 +93,11 @@ def test_folding_shifts_every_objective_alike(seed):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_merging_twins_changes_no_objective(seed):
+def test_merging_duplicate_helpers_changes_no_objective(seed):
     rules = ["1 Edge(a, b), (On(a) v On(0)) => On(b) ^ (On(a) <=> On(1))", "Edge(a, 0) => !On(a)."]
     found = network(rules, 6, seed, density=0.8)
     problem = replace(found.problem, scores=found.problem.scores + 0.25)
-    smaller, numbers = merged(problem, np.ones(len(problem.scores), bool))
+    smaller, numbers = merge_duplicate_helpers(problem, problem.constraints.components.all)
     assert len(smaller.scores) < len(problem.scores)
     for atoms in itertools.product([False, True], repeat=6):
         values = walker_at(wire(smaller), np.resize(atoms, len(smaller.scores))).values > 0

@@ -7,15 +7,23 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from jointie.solvers import search
 from jointie.solvers.arrays import read_only
+from jointie.solvers.auto import every
 from jointie.solvers.contract import hard_problem, random_problem, verify
 from jointie.solvers.edits import side_by_side
+from jointie.solvers.methods import Method, TableSolver
 from jointie.solvers.problem import Constraints, Options, Problem, Status
 from jointie.solvers.registry import get_solver
-from jointie.solvers.search import passes, patches
-from jointie.solvers.solver import solution_of
 
-SEARCH, AUTO, HIGHS = map(get_solver, ["search", "auto", "highs"])
+
+class BranchAndBound(TableSolver):
+    """With no enumeration before it, so that it meets problems that brute force can check."""
+
+    methods = (Method(every, 1.0, best=search.search_to_the_end),)
+
+
+SEARCH, AUTO, HIGHS = BranchAndBound(), get_solver("auto"), get_solver("highs")
 
 
 def exclusions(seed, variables, hard=0.5):
@@ -82,11 +90,14 @@ def test_cliques_settle_the_pigeonhole_problem():
 
 
 def test_an_interrupted_search_has_a_valid_bound(monkeypatch):
+    class Brief(TableSolver):
+        methods = (Method(every, 1.0, best=search.search_briefly),)
+
     problem = side_by_side([exclusions(seed, 11) for seed in range(40)])
-    for effort in (1, 10, 30, 60):
-        monkeypatch.setattr(passes, "FIRST_EFFORT", effort)
-        early = passes.first_pass(problem, Options())
-        final = passes.deepen(problem, early, math.inf, Options())
+    for effort in (1.0, 10.0, 30.0, 60.0):
+        monkeypatch.setattr(search, "BRIEF_EFFORT", effort)
+        early = Brief().solve(problem)
+        final = SEARCH.improve(problem, early, Options())
         verify(problem, final)
         assert (early.bounds >= final.objectives - 1e-9).all()
         assert effort > 1 or early.status != Status.OPTIMAL
@@ -94,7 +105,7 @@ def test_an_interrupted_search_has_a_valid_bound(monkeypatch):
 
 def test_threads_change_nothing():
     problem = side_by_side([random_problem(seed, 12, ties=True) for seed in range(200)] * 8)
-    for solver in (SEARCH, get_solver("walksat")):
+    for solver in (SEARCH, AUTO, get_solver("walksat")):
         one, three = solver.solve(problem), solver.solve(problem, Options(threads=3))
         np.testing.assert_array_equal(one.values, three.values)
 
@@ -109,46 +120,30 @@ def test_a_hard_component_leaves_time_for_the_others(name):
 
 
 def test_past_its_capacity_search_says_so_and_auto_hands_over(monkeypatch):
-    monkeypatch.setattr(passes, "CAPACITIES", (2, 4))
+    monkeypatch.setattr(search, "CAPACITIES", (2, 4))
     problem = exclusions(0, 11)
     for options in (Options(), Options(time_limit=30)):
         refused = SEARCH.solve(problem, options)
         assert refused.status != Status.OPTIMAL
         assert "use `auto`" in refused.notes[0]
-    solved = AUTO.solve(problem)
+    solved = AUTO.improve(problem, refused, Options())
     verify(problem, solved)
     assert not solved.notes
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_a_restricted_problem_differs_by_a_constant(seed):
-    problem, random = random_problem(seed), np.random.default_rng(seed)
-    problem = Problem(problem.constraints, problem.scores, np.minimum(problem.weights, 9))
-    values, free = random.random((2, len(problem.scores))) < 0.5
-    part, differences = patches.restricted(problem, values, free), []
-    for choice in itertools.product([False, True], repeat=free.sum()):
-        values[free] = choice
-        differences.append(problem.objective(values) - part.objective(values[free]))
-    assert np.ptp(differences) < 1e-9
-
-
-def test_polishing_comes_near_the_optimum_and_claims_no_proof(monkeypatch):
-    monkeypatch.setattr(patches, "PATCH_SIZES", (30,))
-    problem = exclusions(1, 60, hard=0.1)
-    polished = patches.polish(problem, solution_of(problem, problem.scores > 0), Options())
-    best = SEARCH.solve(problem).objective
-    assert polished.status == Status.FEASIBLE
-    assert polished.objective == pytest.approx(problem.objective(polished.values))
-    assert best - 2 < polished.objective <= best + 1e-9
-
-
 def test_a_tiny_problem_takes_arrays_of_any_kind():
     for problem in map(random_problem, range(20)):
-        rows, usual = problem.constraints, SEARCH.solve(problem)
+        rows, usual = problem.constraints, AUTO.solve(problem)
         wide = replace(rows, literals=rows.literals.astype(np.int64))
         strided, fixed = problem.scores.repeat(2)[::2], read_only(problem.scores, float)
         for other in ({"constraints": wide}, {"scores": strided}, {"scores": fixed}):
-            found = SEARCH.solve(replace(problem, **other))
+            found = AUTO.solve(replace(problem, **other))
             assert (found.status, found.objective) == (usual.status, usual.objective)
             assert (found.values == usual.values).all()
             assert (found.component == usual.component).all()
+
+
+def test_a_component_gets_one_answer_alone_and_in_any_company():
+    problems = [random_problem(seed, 20, ties=True) for seed in range(150)]
+    alone = np.concatenate([AUTO.solve(problem).values for problem in problems])
+    np.testing.assert_array_equal(AUTO.solve(side_by_side(problems)).values, alone)

@@ -7,11 +7,11 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
 
 import numpy as np
 import pytest
 
+from jointie.solvers import watch
 from jointie.solvers.adapters import gurobi, highs
 from jointie.solvers.adapters.children import run_child
 from jointie.solvers.contract import brute_force, hard_problem, random_problem, verify
@@ -116,28 +116,54 @@ def heed_ctrl_c():  # a job in the background inherits it as ignored
 
 ENDLESS = """
 import sys
-from jointie.solvers.contract import hard_problem, random_problem
+from jointie.solvers import watch
+from jointie.solvers.contract import hard_problem
 from jointie.solvers.registry import get_solver
 
-solver, problem = get_solver(sys.argv[1]), hard_problem()[0]
-solver.solve(random_problem(0))
-print("highspy" in sys.modules, flush=True)
+watch.LONG = 1
 try:
-    solver.solve(problem)
+    get_solver(sys.argv[1]).solve(hard_problem()[0])
 except KeyboardInterrupt:
     sys.exit(130)
 """
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
-@pytest.mark.parametrize(("name", "seconds"), [("search", 1), ("highs", 15)])
-def test_ctrl_c_ends_the_process(name, seconds):
-    command = [sys.executable, "-c", ENDLESS, name]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=heed_ctrl_c) as process:
+@pytest.mark.parametrize("name", ["search", "highs"])
+def test_a_long_search_names_the_time_limit_and_ctrl_c_ends_it(name):
+    command, pipe = [sys.executable, "-c", ENDLESS, name], subprocess.PIPE
+    with subprocess.Popen(command, stderr=pipe, text=True, preexec_fn=heed_ctrl_c) as process:
         try:
-            assert process.stdout.readline().strip().decode() == str(name == "highs")
-            time.sleep(1)
+            notice = next(line for line in process.stderr if "Compiling" not in line)
+            assert "170 variables" in notice and "time_limit" in notice
             process.send_signal(signal.SIGINT)
-            assert process.wait(seconds) == 130
+            assert process.wait(300) == 130  # the search itself would take days
         finally:
             process.kill()
+
+
+def test_a_search_with_a_time_limit_gives_no_advice(monkeypatch, caplog):
+    monkeypatch.setattr(watch, "LONG", 0.01)
+    get_solver("auto").solve(hard_problem()[0], Options(time_limit=0.2))
+    assert "time_limit" not in caplog.text
+
+
+THREADS = """
+from concurrent.futures import ThreadPoolExecutor
+import jointie
+
+rules = jointie.Rules.parse("P(x)  Q(x)  P(x) => Q(x).  COUNT(x: Q(x)) <= 20.")
+def ask(size):
+    scores = {"P": dict.fromkeys(range(size), 2.0), "Q": dict.fromkeys(range(size), -1.0)}
+    ranked = rules.k_best(scores, k=2)
+    return rules.best(scores).score, ranked[1].score, rules.marginals(scores).log_z
+
+with ThreadPoolExecutor(8) as pool:
+    assert list(pool.map(ask, [1, 10] * 4)) == [ask(1), ask(10)] * 4
+"""
+
+
+def test_the_first_calls_may_come_from_several_threads():
+    code = "from jointie.solvers.kernels import stop_waiting; stop_waiting()" + THREADS
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
