@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,14 @@ import numpy as np
 from jointie.mln.errors import InputError, setting, unknown
 from jointie.mln.formats.jsonl import KEYS, instances_or_errors, parse_instance
 from jointie.mln.grounding import batched
-from jointie.mln.grounding.given import NUMBERS, ROW, error_in
+from jointie.mln.grounding.given import NUMBERS, ROW, ArrayRows, error_in
 from jointie.mln.instance import KINDS, Instance
 from jointie.mln.instance import Kind as Kind
-from jointie.mln.language.syntax import Predicate, Program
+from jointie.mln.language.syntax import Predicate, Program, is_numeric
 from jointie.mln.tables import is_table, rows_of
 from jointie.solvers.arrays import Floats
+
+Stream = Iterator[Instance | InputError]
 
 SMALLEST_PROBABILITY = 1e-12  # a model's 0 or 1 is rounding, which must not overrule the rules
 LEAST_FLOAT32 = -3e38  # just above that of float32 and bfloat16, which may arrive in a wider type
@@ -32,7 +35,7 @@ def one_instance(
     program: Program, given: Any, facts: Mapping[str, Any] | None = None, kind: Kind | None = None
 ) -> Instance:
     """An `Instance`, its JSON record or just its scores, made `plain`."""
-    instance = _as_instance(program, given)
+    instance = as_instance(program, given)
     if facts is not None:
         instance = replace(instance, facts={**instance.facts, **facts})
     instance = plain(program, instance, kind)
@@ -40,20 +43,36 @@ def one_instance(
     return instance
 
 
-def many_instances(
-    program: Program, given: Any, kind: Kind | None = None
-) -> Iterator[Instance | InputError]:
-    """From a file, or any number of what `one_instance` takes. A bad one gives its error.
+def many_instances(program: Program, given: Any, kind: Kind | None = None) -> Stream:
+    """From a file, or any number of what `one_instance` takes. A bad one gives its error."""
+    return plain_each(program, as_instances(program, given), kind)
 
-    Probabilities are judged over many instances, so that no small one is refused by chance.
-    """
-    check_kind(kind)
+
+def as_instance(program: Program, given: Any) -> Instance:
+    """With its atoms in whatever form they have."""
+    if isinstance(given, Instance):
+        return given
+    if not isinstance(given, Mapping):
+        found = type(given).__name__
+        raise InputError(f"expected an Instance or a dict of scores by predicate, not a {found}")
+    is_record = any(key in given and key not in program.predicates for key in KEYS)
+    return parse_instance({"id": "", **given}) if is_record else Instance(given)
+
+
+def as_instances(program: Program, given: Any) -> Stream:
     if isinstance(given, str | Path):
-        given = instances_or_errors(given)
-    elif isinstance(given, Instance | Mapping) or is_table(given):
-        given = [given]
+        return instances_or_errors(given)
+    is_one = isinstance(given, Instance | Mapping) or is_table(given)
+    return _each_or_error(partial(as_instance, program), [given] if is_one else given)
+
+
+def plain_each(
+    program: Program, instances: Iterable[Instance | InputError], kind: Kind | None = None
+) -> Stream:
+    """Probabilities are judged over many instances, so that no small one is refused by chance."""
+    check_kind(kind)
     cleared: set[str] = set()
-    for batch in batched(_plain_or_error(program, each, kind) for each in given):
+    for batch in batched(_each_or_error(partial(plain, program, kind=kind), instances)):
         if isinstance(batch, InputError):
             yield batch
         else:
@@ -80,23 +99,12 @@ def plain(program: Program, instance: Instance, kind: Kind | None = None) -> Ins
     )
 
 
-def _plain_or_error(program: Program, given: Any, kind: Kind | None) -> Instance | InputError:
-    if isinstance(given, InputError):
-        return given
-    try:
-        return plain(program, _as_instance(program, given), kind)
-    except InputError as error:
-        return error
-
-
-def _as_instance(program: Program, given: Any) -> Instance:
-    if isinstance(given, Instance):
-        return given
-    if not isinstance(given, Mapping):
-        found = type(given).__name__
-        raise InputError(f"expected an Instance or a dict of scores by predicate, not a {found}")
-    is_record = any(key in given and key not in program.predicates for key in KEYS)
-    return parse_instance({"id": "", **given}) if is_record else Instance(given)
+def _each_or_error(convert: Callable[[Any], Instance], given: Iterable[Any]) -> Stream:
+    for each in given:
+        try:
+            yield each if isinstance(each, InputError) else convert(each)
+        except InputError as error:
+            yield error
 
 
 def refuse_probabilities(name: str, scores: Floats, totals: Floats | None = None) -> None:
@@ -122,7 +130,7 @@ def _refuse_unstated(program: Program, instances: Sequence[Instance], cleared: s
     suspects = defaultdict(list)
     for instance in instances:
         for name, rows in instance.scores.items() if instance.kind is None else ():
-            if name not in cleared and all(map(_ends_in_probability, rows)):
+            if name not in cleared and _are_probabilities(rows):
                 suspects[name].append(instance)
             else:
                 cleared.add(name)
@@ -141,9 +149,11 @@ def _refuse_unstated(program: Program, instances: Sequence[Instance], cleared: s
             raise InputError(error.message, listed[0].place) from None
 
 
-def _ends_in_probability(row: Any) -> bool:
-    score = row[-1] if isinstance(row, ROW) and len(row) else None
-    return isinstance(score, NUMBERS) and 0 <= score <= 1  # type: ignore[operator]
+def _are_probabilities(rows: Any) -> bool:
+    if isinstance(rows, ArrayRows):
+        return rows.scores.min(initial=0) >= 0 and rows.scores.max(initial=0) <= 1
+    scores = (row[-1] if isinstance(row, ROW) and len(row) else None for row in rows)
+    return all(isinstance(score, NUMBERS) and 0 <= score <= 1 for score in scores)
 
 
 def is_arrays(program: Program, given: Any) -> bool:
@@ -177,7 +187,7 @@ def flatten(program: Program, predicate: str, scores: Any) -> tuple[list[tuple[A
         return [tuple(row[:-1]) for row in rows], [row[-1] for row in rows]
     scores = _as_array(scores)
     present = ~(scores <= least(scores))
-    return _positions(program, predicate, present), scores[present]
+    return _rows_where(program, predicate, present).constants(), scores[present]
 
 
 def _has_labels(given: Any) -> bool:
@@ -202,16 +212,36 @@ def _entries(scores: Mapping[Any, Any], outer: tuple[Any, ...] = ()) -> Iterator
 
 
 def _scored(program: Program, name: str, scores: Any, kind: Kind | None) -> Any:
-    if kind != "probabilities" and isinstance(scores, list | tuple) and not _has_tensors(scores):
+    is_rows = isinstance(scores, list | tuple | ArrayRows) and not _has_tensors(scores)
+    if is_rows and kind != "probabilities":
         return scores
+    if hasattr(scores, "shape") and not (is_table(scores) or _has_labels(scores)):
+        return _array_rows(program, name, scores, kind)
     constants, values = flatten(program, name, scores)
-    numbers = values.tolist() if hasattr(values, "shape") else list(map(_number, values))
+    numbers = list(map(_number, values))
     if kind == "probabilities":
         if odd := [number for number in numbers if not isinstance(number, int | float)]:
             raise InputError(f"expected probabilities for {name}, found {odd[0]!r}")
         predicate, shares = predicate_of(program, name), np.array(numbers, float)
         numbers = weights_of(predicate, shares, _key_totals(predicate, constants, shares)).tolist()
     return [(*row, number) for row, number in zip(constants, numbers, strict=True)]
+
+
+def _array_rows(program: Program, name: str, array: Any, kind: Kind | None) -> Any:
+    predicate, masking = predicate_of(program, name), least(array)
+    array = array.detach().cpu().double() if hasattr(array, "detach") else array
+    if (values := np.asarray(array)).dtype.kind not in "fiu":
+        raise InputError(f"expected numbers as the scores of {name}, found {values.dtype}")
+    values = values.astype(float, copy=False)
+    present = ~(values <= masking)
+    rows = _rows_where(program, name, present)
+    scores = values[present]
+    if kind == "probabilities":
+        totals = values.sum(predicate.labels, keepdims=True, where=present)
+        scores = weights_of(predicate, scores, np.broadcast_to(totals, values.shape)[present])
+    rows = replace(rows, scores=scores)
+    # In a numeric column a constant has several spellings, which only the slow reading unites.
+    return list(rows) if any(map(is_numeric, predicate.types)) else rows
 
 
 def _has_tensors(rows: Any) -> bool:
@@ -257,8 +287,9 @@ def atom_rows(program: Program, name: str, atoms: Any) -> Any:
         return rows_of(atoms, predicate_of(program, name), scored=False)
     if "bool" in str(atoms.dtype) and _has_labels(atoms):
         return list(atoms.index[atoms])
-    is_mask = "bool" in str(atoms.dtype).lower()
-    return _positions(program, name, atoms) if is_mask else _as_array(atoms).tolist()
+    if "bool" in str(atoms.dtype).lower():
+        return _rows_where(program, name, atoms).constants()
+    return _as_array(atoms).tolist()
 
 
 def _as_array(given: Any) -> Any:
@@ -266,19 +297,18 @@ def _as_array(given: Any) -> Any:
     return given.to_numpy() if hasattr(given, "to_numpy") else given
 
 
-def _positions(program: Program, name: str, mask: Any) -> list[tuple[Any, ...]]:
+def _rows_where(program: Program, name: str, mask: Any) -> ArrayRows:
     """Where the mask is true. An axis counts from 0, or follows its type's declared constants."""
     types, shape = predicate_of(program, name).types, tuple(mask.shape)
     axes = [program.domains.get(kind) for kind in types]
     if len(shape) != len(types) or any(a and len(a) != n for a, n in zip(axes, shape, strict=True)):
         sizes = ", ".join(str(len(a)) if a else kind for a, kind in zip(axes, types, strict=True))
         raise InputError(f"expected an array of shape ({sizes}) for {name}, found {shape}")
-    positions = np.nonzero(mask.cpu().numpy() if hasattr(mask, "cpu") else np.asarray(mask))
-    columns = [
-        [axis[at] for at in column.tolist()] if axis else column.tolist()
-        for axis, column in zip(axes, positions, strict=True)
-    ]
-    return list(zip(*columns, strict=True))
+    mask = np.asarray(mask.cpu() if hasattr(mask, "cpu") else mask)
+    grid = np.indices(shape, np.int32, sparse=True)
+    positions = np.stack([np.broadcast_to(along, shape)[mask] for along in grid])
+    constants = [axis or range(size) for axis, size in zip(axes, shape, strict=True)]
+    return ArrayRows(constants, positions, np.zeros(positions.shape[1]))
 
 
 def predicate_of(program: Program, name: str) -> Predicate:

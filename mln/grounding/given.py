@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -24,13 +24,52 @@ NUMBERS: tuple[Any, ...] = (int, float, np.integer, np.floating)
 
 
 @dataclass(frozen=True, eq=False)
+class ArrayRows(Sequence[tuple[Any, ...]]):
+    """The rows of an array of scores. Grounding reads them without a Python object for each."""
+
+    axes: Sequence[Sequence[Any]]  # per column, the constants along its axis
+    positions: Ints  # per column and row
+    scores: Floats
+
+    def constants(self, rows: Any = slice(None)) -> list[tuple[Any, ...]]:
+        """Of all the rows, or of those with these numbers."""
+        columns = zip(self.axes, self.positions[:, rows].tolist(), strict=True)
+        return list(zip(*(map(axis.__getitem__, at) for axis, at in columns), strict=True))
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        rows = zip(self.constants(), self.scores.tolist(), strict=True)
+        return ((*constants, score) for constants, score in rows)
+
+    def __getitem__(self, row: Any) -> Any:
+        if isinstance(row, slice):
+            return ArrayRows(self.axes, self.positions[:, row], self.scores[row])
+        return (*self.constants([row])[0], float(self.scores[row]))
+
+
+@dataclass(frozen=True, eq=False)
 class GivenAtoms:
     """One predicate's rows from every instance of a batch, in order."""
 
-    cells: list[Any]  # the constants as spelt, row after row
+    source: list[Any] | ArrayRows  # a list has the constants as spelt, row after row
     counts: list[int]  # rows per instance
     rows: Ints
     scores: Floats | None
+
+    @property
+    def cells(self) -> list[Any]:
+        """The constants as spelt, row after row."""
+        source = self.source
+        return source if isinstance(source, list) else [*chain.from_iterable(source.constants())]
+
+    def spelt(self, rows: Ints) -> list[tuple[Any, ...]]:
+        """The constants of the rows with these numbers."""
+        source, arity = self.source, self.rows.shape[1] - 1
+        if isinstance(source, ArrayRows):
+            return source.constants(rows)
+        return [tuple(source[at : at + arity]) for at in (rows * arity).tolist()]
 
 
 def error_in(instance: Instance, message: str) -> InputError:
@@ -68,10 +107,12 @@ def tabulate(
 def _table(
     predicate: Predicate, listed: list[Any], constants: Constants, scored: bool
 ) -> GivenAtoms:
+    if {type(rows) for rows in listed if len(rows)} == {ArrayRows}:
+        return _table_of_arrays(listed, constants)
     arity = len(predicate.types)
     rows = list(chain.from_iterable(listed))
     shapes = {*map(type, listed), *map(type, rows)}
-    if not (shapes <= {list, tuple} and set(map(len, rows)) <= {arity + scored}):
+    if not (shapes <= {list, tuple, ArrayRows} and set(map(len, rows)) <= {arity + scored}):
         raise ValueError
     cells = list(chain.from_iterable(rows))
     if bool in set(map(type, cells)):
@@ -94,6 +135,22 @@ def _table(
     table[:, 0] = np.arange(len(counts)).repeat(counts) if len(counts) > 1 else 0
     table[:, 1:] = ids.reshape(len(rows), arity)
     return GivenAtoms(cells, counts, table, scores)
+
+
+def _table_of_arrays(listed: list[Any], constants: Constants) -> GivenAtoms:
+    """A column's axes all start alike, so the longest serves every instance."""
+    arrays, counts = [rows for rows in listed if len(rows)], list(map(len, listed))
+    axes = [max(column, key=len) for column in zip(*(rows.axes for rows in arrays), strict=True)]
+    positions = np.concatenate([rows.positions for rows in arrays], axis=1)
+    scores = np.concatenate([rows.scores for rows in arrays])
+    if not np.abs(scores).max() <= MAX_SCORE:
+        raise ValueError
+    table = np.empty((len(scores), 1 + len(axes)), np.int32)
+    table[:, 0] = np.arange(len(counts)).repeat(counts) if len(counts) > 1 else 0
+    for column, axis in enumerate(axes):
+        ids = np.fromiter(map(constants.__getitem__, axis), np.int32, len(axis))
+        table[:, 1 + column] = ids.take(positions[column])
+    return GivenAtoms(ArrayRows(axes, positions, scores), counts, table, scores)
 
 
 def _number(constant: Any) -> Any:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from jointie.mln.constants import text_of
 from jointie.mln.grounding.candidates import Candidates
-from jointie.mln.grounding.given import ROW
+from jointie.mln.grounding.given import ROW, ArrayRows
 from jointie.mln.grounding.grounder import Grounder
 from jointie.mln.grounding.relation import group_rows
 from jointie.mln.instance import Instance
@@ -23,11 +23,12 @@ def spelt(
     """The constants of some of a predicate's atoms."""
     rows, sources = atoms.relation.rows, atoms.sources[which]
     arity = rows.shape[1] - 1
-    cells = atoms.scored.cells if atoms.scored else []
-    starts = (sources * arity).tolist()
-    listed = [tuple(cells[at : at + arity]) for at in starts]
-    if starts and min(starts) < 0:
-        unscored = (sources < 0).nonzero()[0]
+    unscored = (sources < 0).nonzero()[0]
+    if atoms.scored and len(unscored) < len(sources):
+        listed = atoms.scored.spelt(np.maximum(sources, 0))
+    else:
+        listed = [()] * len(sources)
+    if len(unscored):
         own = rows[which[unscored]]
         uses = np.column_stack((own[:, 0].repeat(arity), own[:, 1:].ravel()))
         group, firsts = group_rows(uses)  # each constant of an instance is looked up once
@@ -48,7 +49,9 @@ def spelt_constants(grounder: Grounder, uses: Ints) -> list[Any]:
 
 def _numbers(instance: Instance) -> dict[str, Any]:
     """The constants that the instance gives as numbers, by their text."""
-    rows = [row[:-1] for rows in instance.scores.values() for row in rows]
+    rows: list[Any] = []
+    for scored in instance.scores.values():
+        rows += scored.axes if isinstance(scored, ArrayRows) else (row[:-1] for row in scored)
     rows += [
         row if isinstance(row, ROW) else [row] for rows in instance.facts.values() for row in rows
     ]

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from jointie import InputError, Instance, Rules, read_instances
 
@@ -171,3 +173,26 @@ def test_an_answer_is_a_table_that_reads_back_and_a_graph(convert):
     graph = answer.to_networkx()
     assert dict(graph.nodes(data="Entity")) == {1: "Person", 2: "Firm"}
     assert list(graph.edges(data="relation")) == [(1, 2, "Works_for")]
+
+
+@settings(max_examples=30)
+@given(st.integers(0, 2**32), st.sampled_from(["logits", "probabilities"]), st.sampled_from("!?"))
+def test_arrays_give_the_answers_of_their_rows(seed, kind, mark):
+    random, tags = np.random.default_rng(seed), ("O", "B", "I")
+    rules = Rules.parse(f"""
+        tag = {{O, B, I}}  Tag(token, tag{mark})  Next(token, token)
+        Tag(i, I) => Tag(i - 1, B).  Next(i, i + 1) := Tag(i, B).  1 Tag(i, B) => Next(i, i + 1)
+    """)
+    arrays = [random.uniform(0, 0.3, (random.integers(4), 3)) for _ in range(3)]
+    for array in arrays:
+        array[:, 1:][random.random((len(array), 2)) < 0.3] = -np.inf
+    rows = [
+        [(at, tags[tag], score) for (at, tag), score in np.ndenumerate(array) if score > -np.inf]
+        for array in arrays
+    ]
+
+    def answers(tables):
+        found = rules.best(({"Tag": table} for table in tables), kind=kind)
+        return [(answer.true, round(answer.score, 9)) for answer in found]
+
+    assert answers(arrays) == answers(rows) == answers([arrays[0], *rows[1:]])
