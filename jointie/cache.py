@@ -2,30 +2,27 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import re
 import shutil
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import fields, is_dataclass
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import platformdirs
 from filelock import FileLock, Timeout
-from pydantic import BaseModel
 
+from jointie.hashing import digest
 from jointie.mln.errors import InputError
 from jointie.mln.files import replacing
 
 FORMAT = 1
 ENTRY = re.compile(r"(?:\.partial-\w+-)?([0-9a-f]{64})(?:\.npz)?")
-NAME_OR_FOLDER = object()  # marks a setting, with `Annotated`, that keys must hold as `named`
 
 Arrays = dict[str, np.ndarray]
 
@@ -34,43 +31,6 @@ def folder() -> Path:
     return Path(
         os.environ.get("JOINTIE_CACHE") or platformdirs.user_cache_path("jointie") / "stages"
     )
-
-
-def digest(value: Any) -> str:
-    """A hash of plain data, dataclasses and settings. A `Path` stands for its contents."""
-    text = json.dumps(value, default=_plain, sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()
-
-
-def named(name: str) -> str:
-    """What stands for a model in a key: its folder's contents, or else its name."""
-    if not name or not (path := Path(name)).is_dir():
-        return name
-    files = ((file, file.stat()) for file in sorted(path.absolute().rglob("*")) if file.is_file())
-    return _folder_digest(path, tuple((file, it.st_size, it.st_ctime_ns) for file, it in files))
-
-
-@lru_cache(maxsize=32)
-def _folder_digest(path: Path, _state: Any) -> str:
-    """Weights take seconds to read, so they are read again only when the folder's state changes."""
-    return digest(path)
-
-
-def _plain(value: Any) -> Any:
-    if is_dataclass(value):
-        return {part.name: getattr(value, part.name) for part in fields(value) if part.compare}
-    if isinstance(value, BaseModel | Mapping):
-        return dict(value)
-    if isinstance(value, set | frozenset):
-        return sorted(value)
-    if isinstance(value, Path):
-        if value.is_dir():
-            return {child.name: child for child in value.iterdir()}
-        with value.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    raise TypeError(f"cannot hash a {type(value).__name__}")
 
 
 def encode(value: Any) -> np.ndarray:

@@ -36,7 +36,7 @@ class Cut:
         cut = cls(pretrained, frozen, tuned, padding=padding)
         if not tuned:
             return cut
-        key = [cache.named(pretrained.name), frozen, tuned, version("transformers")]
+        key = [pretrained.fingerprint, frozen, tuned, version("transformers")]
         return replace(cut, whole=not cache.cached("cuts", key, cut._is_exact))
 
     def inputs(self, groups: Sequence[Sequence[np.ndarray]]) -> list[list[Tensor]]:
@@ -57,7 +57,7 @@ class Cut:
                 found.update(zip(batch, map(Tensor.numpy, states), strict=True))
             return [found[number] for number in range(len(sequences))]
 
-        key = [cache.named(self.pretrained.name), self.frozen, self.padding]
+        key = [self.pretrained.fingerprint, self.frozen, self.padding]
         ahead = 16 * BATCH if self.padding else 0  # enough to find sequences of like length
         stored = cache.cached_by_group("states", key, groups, compute, ahead)
         return [list(map(torch.from_numpy, group)) for group in stored]
