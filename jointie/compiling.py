@@ -10,10 +10,10 @@ import numpy as np
 from jointie.batches import objectives
 from jointie.batches.batch import Batch
 from jointie.batches.evaluation import Evaluation
+from jointie.extraction.lattice import Lattice
 from jointie.mln.inference.greedy import greedy
 from jointie.mln.instance import Instance
 from jointie.rules import Rules
-from jointie.scoring.lattice import Lattice
 from jointie.solvers import contract
 from jointie.solvers.circuits import Effort, compile_circuit
 from jointie.solvers.events import potentials

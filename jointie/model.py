@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice, tee, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 from jointie.keywords import known_keywords
 from jointie.mln.constants import text_of
@@ -15,8 +16,10 @@ from jointie.mln.errors import InputError
 from jointie.mln.files import read_json
 from jointie.mln.grounding import MAX_SIZE
 from jointie.mln.grounding.network import Network
+from jointie.mln.inference.thresholds import TOLERANCE
 from jointie.mln.instance import Answer, Atoms
 from jointie.mln.language.parser import load_program
+from jointie.mln.notes import Note, Notes
 from jointie.task import Baseline, D, Document, Markup, Probability, Scorer, Scores, Task
 from jointie.tasks import get_task
 from jointie.tuned import TunedSystem
@@ -26,7 +29,6 @@ FORMAT = 1
 DESCRIPTION = "model.json"
 RULES = "rules.mln"
 MODEL = "scorer"  # the folder that a scorer saves itself in
-TOLERANCE = 0.02  # the largest standard error of a confidence, where an exact one would be slow
 BATCH = 256  # documents; memory stays flat however long the text is
 
 
@@ -46,6 +48,7 @@ class Prediction:
     start: int
     markup: Markup
     status: str | None  # the solver's; None if the system uses none
+    document: Any = field(default=None, compare=False, repr=False)  # the task's, with its labels
 
     def json(self) -> dict[str, Any]:
         """With offsets into the whole text."""
@@ -56,11 +59,15 @@ class Prediction:
                 "end": self.start + it.end,
                 "text": text[it.start : it.end],
                 "label": it.label,
-                "confidence": None if it.confidence is None else round(it.confidence, 4),
+                "confidence": _rounded(it.confidence),
             }
             for it in self.markup.highlights
         ]
-        links = [{"label": label, "from": a, "to": b} for label, a, b in self.markup.links]
+        rated = zip_longest(self.markup.links, self.markup.link_confidences)
+        links = [
+            {"label": label, "from": a, "to": b, "confidence": _rounded(confidence)}
+            for (label, a, b), confidence in rated
+        ]
         where = {"start": self.start, "end": self.start + len(text), "text": text}
         return {**where, "status": self.status, "spans": spans, "links": links}
 
@@ -68,11 +75,18 @@ class Prediction:
         return self.markup._repr_html_()
 
 
+def _rounded(confidence: float | None) -> float | None:
+    return None if confidence is None else round(confidence, 4)
+
+
 @dataclass(frozen=True)
 class Model:
+    """A folder that `jointie train` wrote, ready to extract from new text."""
+
     task: Task[Any]
     scorer: Scorer[Any]
     fitted: TunedSystem
+    _notes: Notes = field(default_factory=Notes, init=False, compare=False, repr=False)
 
     @classmethod
     def load(cls, folder: str | Path) -> Model:
@@ -102,32 +116,43 @@ class Model:
                 raise
             except Exception as error:  # each file format has its own way of being damaged
                 raise InputError(f"cannot load the scorer: {error}") from error
+        if program is not None:
+            scorer.guide(program)
         return cls(task, scorer, TunedSystem(system, program, settings))
 
-    @known_keywords
+    @overload
+    def predict(self, text: str, solver: str = ..., **settings: Any) -> Iterator[Prediction]: ...  # type: ignore[overload-overlap]
+    @overload
+    def predict(
+        self, text: Iterable[str], solver: str = ..., **settings: Any
+    ) -> Iterator[list[Prediction]]: ...
+    @known_keywords  # type: ignore[misc]
     def predict(
         self,
-        text: str,
+        text: str | Iterable[str],
         solver: str = "auto",
         *,
         marginals: bool = True,
         time_limit: float | None = None,
         max_size: int = MAX_SIZE,
         least_violating: bool = False,
-    ) -> Iterator[Prediction]:
+    ) -> Iterator[Any]:
         """Split raw text as the task does, and label each part.
 
+        Given many texts, it works on them in batches, and gives a list of parts for each.
         Confidences are ``marginals`` under the rules. The other settings are as in `Rules`.
         """
-        parts = self.task.segment(text)
-        engine = self._engine(solver, time_limit, max_size, least_violating)
-        decoded = self._decode([document for _, document in parts], engine, confident=marginals)
-        for (start, document), (scores, true, status, probability) in zip(
-            parts, decoded, strict=True
-        ):
-            yield Prediction(
-                start, self.task.confident(document, scores, true, probability), status
-            )
+        settings = {
+            "time_limit": time_limit,
+            "max_size": max_size,
+            "least_violating": least_violating,
+        }
+        decode = partial(self.decode, marginals=marginals, solver=solver, **settings)
+        if isinstance(text, str):
+            return decode(self.task.segment(text))
+        by_text, again = tee(map(self._segment, text))
+        predictions = decode(part for parts in again for part in parts)
+        return (list(islice(predictions, len(parts))) for parts in by_text)
 
     @known_keywords
     def label(
@@ -140,41 +165,69 @@ class Model:
         least_violating: bool = False,
     ) -> list[D]:
         """The documents with predicted labels in place of any that they had."""
-        blank = [document.unlabelled() for document in documents]
-        engine = self._engine(solver, time_limit, max_size, least_violating)
-        decoded = zip(blank, self._decode(blank, engine, confident=False), strict=True)
-        return [self.task.label(document, scores, true) for document, (scores, true, *_) in decoded]
+        settings = {
+            "time_limit": time_limit,
+            "max_size": max_size,
+            "least_violating": least_violating,
+        }
+        parts = ((0, document) for document in documents)
+        return [it.document for it in self.decode(parts, False, solver=solver, **settings)]
 
-    def _engine(
-        self, solver: str, time_limit: float | None, max_size: int, least_violating: bool
-    ) -> Engine | None:
+    def decode(
+        self, parts: Iterable[tuple[int, Document]], marginals: bool, **settings: Any
+    ) -> Iterator[Prediction]:
+        """A prediction for each document, which comes with its offset. ``settings`` go to the
+        engine."""
+        rest = iter(parts)
+        while batch := [(start, it.unlabelled()) for start, it in islice(rest, BATCH)]:
+            scores = self.scorer.score([document for _, document in batch])
+            found = list(self._answers(scores, marginals, settings))
+            self._notes.warn(
+                note
+                for (start, document), (_, answer, _) in zip(batch, found, strict=True)
+                for note in _notes_of(start, document, answer)
+            )
+            for (start, document), its, (true, answer, table) in zip(
+                batch, scores, found, strict=True
+            ):
+                markup = self.task.confident(document, its, true, _probability(table))
+                labelled = self.task.label(document, its, true)
+                yield Prediction(start, markup, answer and answer.status, labelled)
+
+    def _segment(self, text: str) -> list[tuple[int, Document]]:
+        if not isinstance(text, str):
+            raise InputError(f"expected each text to be a string, found {text!r:.60}")
+        return self.task.segment(text)
+
+    def _answers(
+        self, scores: Sequence[Scores], marginals: bool, settings: dict[str, Any]
+    ) -> Iterator[tuple[Atoms, Answer | None, Atoms]]:
+        """The true atoms, the solver's answer if there is one, and the atoms' probabilities."""
         if not self.fitted.joint:
-            return None
-        return self.fitted.engine(
-            solver=solver, time_limit=time_limit, max_size=max_size, least_violating=least_violating
-        )
-
-    def _decode(
-        self, documents: Sequence[Document], engine: Engine | None, confident: bool
-    ) -> Iterator[tuple[Scores, Atoms, str | None, Probability]]:
-        for start in range(0, len(documents), BATCH):
-            scores = self.scorer.score(documents[start : start + BATCH])
-            if engine is None:
-                for each, true in zip(scores, self.fitted.decide(scores), strict=True):
-                    yield each, true, None, _probability({})
-                continue
-            question = partial(_answers, engine, confident)
-            found = engine.each(question, self.fitted.instances(scores))
-            for each, (answer, table) in zip(scores, found, strict=True):
-                yield each, answer.true, answer.status, _probability(table)
+            return ((true, None, {}) for true in self.fitted.decide(scores))
+        engine = self.fitted.engine(**settings)
+        found = engine.each(partial(_solved, engine, marginals), self.fitted.instances(scores))
+        return ((answer.true, answer, table) for answer, table in found)
 
 
-def _answers(engine: Engine, confident: bool, network: Network) -> list[tuple[Answer, Atoms]]:
+def _notes_of(start: int, document: Document, answer: Answer | None) -> Iterator[str]:
+    if answer is None:
+        return
+    yield from answer.warnings
+    where = f"the text at character {start:,}" if start else f"document {document.id}"
+    if answer.status == "infeasible":
+        conflict = "; ".join(answer.conflict)
+        yield Note("infeasible", where, f"it has no labels, as hard rules conflict: {conflict}")
+    elif answer.status == "unknown":
+        yield Note("unknown", where, "it has no labels, as no answer was found in time")
+
+
+def _solved(engine: Engine, confident: bool, network: Network) -> list[tuple[Answer, Atoms]]:
     """Each with its atoms' probabilities, which also serve a system that has thresholds."""
     if not confident:
         return [(answer, {}) for answer in engine.best(network)]
     engine = engine.sharing(0.5)
-    marginals = engine.marginals(network, tolerance=0 if engine.thresholds else TOLERANCE)
+    marginals = engine.marginals(network, tolerance=TOLERANCE)
     tables = (each.probabilities for each in marginals)
     return list(zip(engine.best(network, marginals), tables, strict=True))
 

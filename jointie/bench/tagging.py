@@ -8,9 +8,9 @@ from pathlib import Path
 
 from jointie.bench.measure import Row, row, warm
 from jointie.bench.workloads import trained
+from jointie.extraction.linear import Tagger, TaggerData
 from jointie.model import TOLERANCE, Model
 from jointie.runner.untuned import UntunedSystem
-from jointie.scoring.linear import Tagger, TaggerData
 from jointie.tasks.opinion import TASK
 from jointie.tasks.opinion.scorers.candidates import TAGS, gold_tags
 from jointie.tasks.opinion.scorers.features import View

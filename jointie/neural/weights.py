@@ -1,7 +1,9 @@
 """A network's weights in a file, which runs no code when it is read."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
@@ -9,6 +11,11 @@ from torch import Tensor
 from jointie.mln.errors import InputError, Place
 
 Weights = dict[str, Tensor]
+
+
+def mean(tensors: Iterable[Tensor]) -> Tensor:
+    """How the members of an ensemble combine their logits."""
+    return torch.stack(list(tensors)).mean(0)
 
 
 def write_weights(weights: Weights, path: Path) -> None:

@@ -14,7 +14,7 @@ from jointie import cache, data
 from jointie.mln.errors import InputError
 from jointie.runner.manifest import Experiment
 from jointie.runner.scoring import locate
-from jointie.task import Document, Settings, Task
+from jointie.task import Document, Settings, Split, Task
 from jointie.tasks import get_task
 from jointie.tasks.instances import Instances
 from jointie.validation import blaming
@@ -44,12 +44,14 @@ class Fold:
     dev: Part
     test: Part
 
+    @classmethod
+    def of(cls, split: Split[Any]) -> Fold:
+        return cls(split.fold, Part(split.train), Part(split.dev), Part(split.test))
+
 
 def task_of(experiment: Experiment, folder: Path) -> Task[Any]:
     if experiment.task != Instances.name:
-        if experiment.rules is not None or experiment.ignore:
-            raise InputError("'rules' and 'ignore' are for plain instances; see define.NAME.rules")
-        return get_task(experiment.task)
+        return get_task(experiment.task).with_options(ignore=experiment.ignore)
     if experiment.rules is None:
         raise InputError("expected a 'task', or 'rules' for a corpus of plain instances")
     return Instances(locate(experiment.rules, folder), experiment.ignore)
@@ -61,7 +63,7 @@ def code_version(task: Task[Any]) -> str:
     file = Path(module.__file__ or "")
     sources = sorted(file.parent.rglob("*.py")) if module.__package__ else [file]
     given = [task.program, task.ignore] if isinstance(task, Instances) else None
-    return cache.digest([task.name, task.version, sources, given])
+    return cache.digest([task.name, task.version, sources, given, task.options])
 
 
 def corpus_path(task: Task[Any], name: str, folder: Path) -> Path:
@@ -72,9 +74,9 @@ def corpus_path(task: Task[Any], name: str, folder: Path) -> Path:
     return path if path.exists() or "/" in name or os.sep in name else data.path_of(name)
 
 
-def read_folds(
+def read_splits(
     task: Task[Any], path: Path, options: Settings, numbers: Sequence[int] | None
-) -> list[Fold]:
+) -> list[Split[Any]]:
     if data.missing(path):
         raise InputError(f"corpus: {path} is missing{data.hint(path)}")
     with blaming("split"):
@@ -82,7 +84,14 @@ def read_folds(
     if absent := [number for number in numbers or () if number not in splits]:
         listed = ", ".join(map(str, splits))
         raise InputError(f"folds: there is no fold {absent[0]}; the corpus has {listed}")
-    wanted = [splits[number] for number in numbers or splits]
-    if not wanted or not all(split.test for split in wanted):
-        raise InputError("split: there are no test documents")
-    return [Fold(it.fold, Part(it.train), Part(it.dev), Part(it.test)) for it in wanted]
+    return [splits[number] for number in numbers or splits]
+
+
+def read_folds(
+    task: Task[Any], path: Path, options: Settings, numbers: Sequence[int] | None
+) -> list[Fold]:
+    splits = read_splits(task, path, options, numbers)
+    if not splits or not all(split.test for split in splits):
+        few = ", and too few others to hold some out" if any(it.few for it in splits) else ""
+        raise InputError(f"split: there are no test documents{few}")
+    return list(map(Fold.of, splits))

@@ -55,6 +55,7 @@ class Variant(Strict):
     """The experiment with something changed; with ``over`` and ``values``, a sweep of variants."""
 
     scorer: str | None = None
+    rules: str | None = None
     settings: Values = {}
     system_settings: Values = {}
     split: Values = {}

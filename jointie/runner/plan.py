@@ -35,6 +35,7 @@ class Run:
     scores: Job
     diagnosis: Job
     where: str
+    reference: UntunedSystem  # whose hard rules `violations` counts
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,9 @@ class Plan:
         folder: Path,
         remote: bool = False,
         retime: bool = False,
+        folds: Sequence[Fold] = (),
     ) -> None:
+        """``folds`` take the place of those that the experiment's corpus and split give."""
         self.name, self.experiment, self.folder = name, experiment, folder
         self.remote, self.retime = remote, retime
         self.task = task = corpora.task_of(experiment, folder)
@@ -74,14 +77,18 @@ class Plan:
         self.scorers = experiment.scorers or {next(iter(task.scorers)): {}}
         self.scorer = next(iter(self.scorers))
         self._untuned = once(
-            lambda name, fold: resolve(task, name, experiment.define, folder, fold.train.documents)
+            lambda name, fold, added: resolve(
+                task, name, experiment.define, folder, fold.train.documents, added
+            )
         )
         self._pack = once(cache.pack)
         self._reference = once(
-            lambda fold: UntunedSystem.of(task, task.reference, fold.train.documents)
+            lambda fold, added: UntunedSystem.of(task, task.reference, fold.train.documents, added)
         )
         self._code = [engine_version(), solver_version("auto"), corpora.code_version(task)]
-        self._folds: dict[str, list[Fold]] = {}
+        self._folds: dict[str, Sequence[Fold]] = (
+            {cache.digest(experiment.split): folds} if folds else {}
+        )
         self.objective = list(experiment.objective or task.objective)
         self.metrics = list(experiment.metrics or task.headline)
         usual = task.primary if task.primary in self.objective else None
@@ -94,6 +101,8 @@ class Plan:
                 for point, plain in experiment.points(title).items():
                     self.contenders += self._contenders(plain, point)
         tests = [fold.test.documents for folds in self._folds.values() for fold in folds]
+        if folds:  # which may have no test documents
+            tests = [fold.train.documents for fold in folds]
         checks.check_metrics(experiment, task, tests)
         checks.check_labels(experiment, [contender.label for contender in self.contenders])
         self.contrasts = {scorer: self._contrasts(scorer) for scorer in self.scorers}
@@ -126,11 +135,18 @@ class Plan:
         arguments: tuple[Any, ...],
         needs: Sequence[Job] = (),
     ) -> Job:
-        task = self.task if isinstance(self.task, Instances) else self.experiment.task
+        travels = isinstance(self.task, Instances) or self.experiment.ignore
+        task = self.task if travels else self.experiment.task
         if needs:  # scores outlive changes to the code; what is made from them does not
             key = [*key, self._code, [need.key for need in needs]]
         work = stages.WithTask(task, work, arguments)
         return Job(stage, cache.digest([stage, *key]), name, work, needs)
+
+    def _added_rules(self, variant: Variant) -> Path | None:
+        """The user's rule file, which joins those of a task. Plain instances have no others."""
+        own = None if isinstance(self.task, Instances) else self.experiment.rules
+        name = variant.rules or own
+        return scoring.locate(name, self.folder) if name else None
 
     def _runs(self, scorer: str, variant: Variant, where: str) -> Iterator[Run]:
         given = merged(self.scorers.get(scorer, {}), variant.settings)
@@ -144,7 +160,11 @@ class Plan:
         files = {name: self._pack(path) for name, path in paths.items()}
         model = [self.task.name, scorer, self.task.scorers[scorer].version]
         model.append(cache.digest(scoring.chosen(settings)))
+        added = self._added_rules(variant)
         for fold in self._folds[split]:
+            reference = self._reference(fold, added)
+            guide = reference.program if added else None
+            guidance = [reference.key, self._code] if added else []
             for seed in self.experiment.seeds:
                 at = where + (f", fold {fold.number}" if fold.number else "")
                 at += f", seed {seed}" if len(self.experiment.seeds) > 1 else ""
@@ -154,32 +174,34 @@ class Plan:
                 )
                 blank, test = fold.test.unlabelled, fold.test
                 scores = self._job(
-                    "scores", f"train {at}", [key, blank.digest],
-                    scoring.score, (training, blank.documents),
+                    "scores", f"train {at}", [key, blank.digest, *guidance],
+                    scoring.score, (training, blank.documents, guide),
                 )  # fmt: skip
                 diagnosis = self._job(
                     "diagnoses", f"inspect {at}", [test.digest],
                     stages.diagnose, (test.documents,), [scores],
                 )  # fmt: skip
-                yield Run(fold, seed, training, scores, diagnosis, at)
+                yield Run(fold, seed, training, scores, diagnosis, at, reference)
 
     def _contenders(self, variant: Variant, name: str | None) -> Iterator[Contender]:
         scorer = variant.scorer or self.scorer
         runs = list(self._runs(scorer, variant, f"{self.name}, {name or scorer}"))
-        first = runs[0].fold
+        first, added = runs[0].fold, self._added_rules(variant)
         for system in self.experiment.define:  # also those that are not run
-            self._untuned(system, first)
+            self._untuned(system, first, added)
         everything = dict.fromkeys(
             [*(self.task.default_systems or self.task.systems), *self.experiment.define]
         )
         systems = variant.systems or self.experiment.systems or list(everything)
         for setting in variant.system_settings:
-            if not any(self._untuned(system, first).takes(setting) for system in systems):
-                known = {key for system in systems for key in self._untuned(system, first).grid}
+            if not any(self._untuned(system, first, added).takes(setting) for system in systems):
+                known = {
+                    key for system in systems for key in self._untuned(system, first, added).grid
+                }
                 check_names("setting", [setting], known)
         for system in systems:
             fixed = variant.system_settings
-            untuned = [self._untuned(system, run.fold).fixing(fixed) for run in runs]
+            untuned = [self._untuned(system, run.fold, added).fixing(fixed) for run in runs]
             tunings = [self._tuning(system, *pair) for pair in zip(untuned, runs, strict=True)]
             contender = Contender(
                 self.label(scorer, name, system), scorer, name, system, runs, untuned, tunings
@@ -212,7 +234,7 @@ class Plan:
 
     def _answer(self, contender: Contender, solver: str | None, index: int) -> Job:
         run = contender.runs[index]
-        limits, test, reference = self._limits(run), run.fold.test, self._reference(run.fold)
+        limits, test, reference = self._limits(run), run.fold.test, run.reference
         job = self._job(
             "answers", ", ".join(filter(None, (f"decode {run.where}", contender.system, solver))),
             [solver, solver and solver_version(solver), limits, reference.key, test.digest],
@@ -235,7 +257,7 @@ class Plan:
             needs = [run.scores]
             for contender in contenders:
                 needs += [contender.tunings[index], contender.answers[contender.solver][index]]
-            reference, gold = self._reference(run.fold), run.fold.test.documents
+            reference, gold = run.reference, run.fold.test.documents
             arguments = (systems, reference, gold, self.primary, limit, self._limits(run))
             name, key = f"contrast {run.where}", [list(systems), self.primary, limit]
             jobs.append(self._job("contrasts", name, key, contrast, arguments, needs))

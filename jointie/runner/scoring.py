@@ -14,8 +14,10 @@ from pydantic import BaseModel
 
 from jointie import cache, data
 from jointie.cache import Arrays
+from jointie.extraction.scorer import ScorerSettings
 from jointie.mln.errors import InputError
 from jointie.mln.files import naming
+from jointie.mln.language.syntax import Program
 from jointie.model import MODEL
 from jointie.task import Document, Settings, Task
 from jointie.validation import check_names, validated
@@ -59,11 +61,8 @@ def chosen(settings: BaseModel) -> dict[str, Any]:
         for name, value in settings
         if isinstance(value, Path) or value != fields[name].get_default(call_default_factory=True)
     }
-    return changed | {  # a saved model refers to a pretrained folder by name, so that counts too
-        name: [value, cache.named(value)]
-        for name, value in settings
-        if value and cache.NAME_OR_FOLDER in fields[name].metadata and Path(value).is_dir()
-    }
+    pretrained = settings.fingerprints() if isinstance(settings, ScorerSettings) else {}
+    return changed | {f"{name} fingerprint": it for name, it in pretrained.items()}
 
 
 @dataclass(frozen=True)
@@ -100,16 +99,20 @@ class Training:
         return self.settings.model_copy(update=paths)
 
 
-def score(task: Task[Any], training: Training, test: Sequence[Document]) -> Arrays:
+def score(
+    task: Task[Any], training: Training, test: Sequence[Document], guide: Program | None
+) -> Arrays:
     """Scores always come from the saved model, so they are what `jointie predict` would see."""
     files, seconds = training.model(task)
     with tempfile.TemporaryDirectory() as scratch:
         (Path(scratch) / MODEL).mkdir()
         cache.unpack(files, Path(scratch))
         scorer = task.scorers[training.scorer].load(Path(scratch) / MODEL)
+        if guide is not None:
+            scorer.guide(guide)
         dev = [document.unlabelled() for document in training.dev]
         return {
             "dev": cache.encode(scorer.score(dev) if dev else []),
-            "test": cache.encode(scorer.score(test)),
+            "test": cache.encode(scorer.score(test) if test else []),
             "seconds": cache.encode(seconds),
         }

@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from jointie.mln.errors import InputError, unknown
+from jointie.mln.files import read_text
 from jointie.mln.language.parser import load_program, parse_program
 from jointie.mln.language.printer import program_text
 from jointie.mln.language.syntax import Program
+from jointie.mln.language.tokens import quote
 from jointie.mln.language.weights import ALL_HARD
 from jointie.runner.manifest import SystemEdit
 from jointie.task import Baseline, Document, Settings, System, Task, is_joint
@@ -31,16 +33,22 @@ class UntunedSystem:
     text: str | None = None  # of the rules, if they were written from the training documents
 
     @classmethod
-    def of(cls, task: Task[Any], name: str, train: Sequence[Document] = ()) -> UntunedSystem:
+    def of(
+        cls, task: Task[Any], name: str, train: Sequence[Document] = (), added: Path | None = None
+    ) -> UntunedSystem:
+        """``added`` is a file of the user's rules, which join the system's own."""
         check_names("system", [name], task.systems)
         system = task.systems[name]
         if isinstance(system, Baseline):
             return cls(name, None, system.grid)
         learning = system.learning if system.learn else None
-        if not callable(system.rules):
-            return cls(name, load_program(system.rules), system.grid, learning, is_joint(system))
-        text = system.rules(train)
-        program = parse_program(text, "rules.mln")
+        if callable(system.rules):
+            text: str | None = system.rules(train)
+            program = parse_program(str(text), "rules.mln")
+        else:
+            text, program = None, load_program(system.rules)
+        if added is not None:
+            text, program = text and f"{text}\n{read_text(added)}", _extended(program, added)
         return cls(name, program, system.grid, learning, is_joint(system), text)
 
     @property
@@ -78,6 +86,12 @@ class UntunedSystem:
         return replace(self, grid={**self.grid, **grid})
 
 
+def _extended(program: Program, added: Path) -> Program:
+    """The file is included, so that a mistake in it is reported at its own line."""
+    include = f"#include {quote(str(added.absolute()))}"
+    return parse_program(f"{program_text(program)}\n{include}", "rules.mln")
+
+
 def _is_number(value: Any) -> bool:
     return type(value) in (int, float) and math.isfinite(value)
 
@@ -99,20 +113,22 @@ def resolve(
     definitions: Mapping[str, SystemEdit],
     folder: Path,
     train: Sequence[Document] = (),
+    added: Path | None = None,
     seen: Collection[str] = (),
 ) -> UntunedSystem:
     """A built-in system, or one that the manifest in the folder defines."""
     check_names("system", [name], {*task.systems, *definitions})
     if name not in definitions:
-        return UntunedSystem.of(task, name, train)
+        return UntunedSystem.of(task, name, train, added)
     definition = definitions[name]
     with blaming(f"define.{name}"):
         if name in seen:
             raise InputError("the system is its own base")
         if definition.base not in (None, name):
-            untuned = resolve(task, str(definition.base), definitions, folder, train, {*seen, name})
+            base = str(definition.base)
+            untuned = resolve(task, base, definitions, folder, train, added, {*seen, name})
         elif name in task.systems:
-            untuned = UntunedSystem.of(task, name, train)
+            untuned = UntunedSystem.of(task, name, train, added)
         else:
             raise InputError(f"a new system needs a 'base', one of {', '.join(task.systems)}")
         if {"rules", "remove", "harden", "soften", "learn", "solver"} & definition.model_fields_set:
@@ -122,20 +138,21 @@ def resolve(
             if definition.solver and not untuned.joint:
                 raise InputError(f"'{untuned.base}' uses no solver")
             untuned = _with_learning(
-                _edited(untuned, system, definition, folder), system, definition
+                _edited(untuned, system, definition, folder, added), system, definition
             )
         fixed = {setting: [value] for setting, value in definition.settings.items()}
         return untuned.trying({**definition.grid, **fixed})
 
 
 def _edited(
-    untuned: UntunedSystem, system: System, definition: SystemEdit, folder: Path
+    untuned: UntunedSystem, system: System, definition: SystemEdit, folder: Path, added: Path | None
 ) -> UntunedSystem:
     program = untuned.program
     if definition.rules is not None:
         ours = folder / definition.rules
         theirs = ours if callable(system.rules) else system.rules.parent / definition.rules
         program = load_program(theirs if theirs.is_file() and not ours.is_file() else ours)
+        program = _extended(program, added) if added else program
     assert program is not None
     weights = {**dict.fromkeys(definition.harden, math.inf), **definition.soften}
     check_names("rule label", [*definition.remove, *weights], _labels(program))

@@ -14,7 +14,9 @@ def held_out(documents: Sequence[D], parts: int) -> list[tuple[list[D], list[D]]
     Groups are dealt in the order of a hash of their names, which no library version changes.
     """
     groups = {document.group for document in documents}
-    dealt = sorted(groups, key=lambda name: hashlib.sha256(name.encode()).digest())
+    dealt = sorted(
+        groups, key=lambda name: hashlib.sha256(name.encode(errors="surrogatepass")).digest()
+    )
     part = {name: number % parts for number, name in enumerate(dealt)}
     return [
         ([d for d in documents if part[d.group] == n], [d for d in documents if part[d.group] != n])

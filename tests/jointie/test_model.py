@@ -35,7 +35,7 @@ def model(site, monkeypatch, tmp_path, cli):
     done = cli(
         "train", "coreference", "sample", "--out", tmp_path / "made", "--set", "smoothing=0.4"
     )
-    assert done.code == 0 and "pair.f1" in done.out
+    assert done.code == 0 and "pair" in done.out
     shutil.rmtree(os.environ["JOINTIE_CACHE"])
     return (tmp_path / "made").rename(tmp_path / "moved model")
 
@@ -117,7 +117,13 @@ def test_training_replaces_only_a_model(model, cli, tmp_path):
     assert cli(*arguments, model, "--set", "smoothing=-1").code == 2
     assert (model / "rules.mln").exists()
     assert cli(*arguments, model, "--system", "pipeline").code == 0
-    assert sorted(it.name for it in model.iterdir()) == ["model.json", "scorer"]
+    assert sorted(it.name for it in model.iterdir()) == [".jointie-files", "model.json", "scorer"]
     assert json.loads(cli("predict", model, "Ada met Chen.").out)["status"] is None
-    assert "not a model" in cli(*arguments, tmp_path).err
-    assert [it.name for it in tmp_path.iterdir()] == [model.name]
+    (model / "notes.txt").write_text("mine")
+    assert cli(*arguments, model).code == 0 and (model / "notes.txt").read_text() == "mine"
+    edited = (model / "rules.mln").read_text() + "// mine\n"
+    (model / "rules.mln").write_text(edited)
+    assert "changed since" in cli(*arguments, model).err
+    assert (model / "rules.mln").read_text() == edited
+    (tmp_path / "model.json").write_text("another tool's")
+    assert "no record" in cli(*arguments, tmp_path).err

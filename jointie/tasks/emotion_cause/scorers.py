@@ -8,27 +8,16 @@ best_by_epoch    with ``keep_epochs``: the best pair after each epoch
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, Self
-
-from jointie.scoring.scorer import LazyScorer
+from jointie.extraction.scorer import LazyScorer
 from jointie.tasks.emotion_cause.document import Document
 from jointie.tasks.emotion_cause.settings import RankCPSettings, TwoStepSettings
 
 
-class _PairScorer(LazyScorer[Document]):
-    @classmethod
-    def train(
-        cls, settings: Any, train: Sequence[Document], dev: Sequence[Document], seed: int
-    ) -> Self:
-        return cls(cls.model_class().trained(settings, train, dev, seed))
-
-
-class RankCP(_PairScorer):
+class RankCP(LazyScorer[Document]):
     Settings = RankCPSettings
     home = "jointie.tasks.emotion_cause.neural.models:RankCPModel"
 
 
-class TwoStep(_PairScorer):
+class TwoStep(LazyScorer[Document]):
     Settings = TwoStepSettings
     home = "jointie.tasks.emotion_cause.neural.models:TwoStepModel"

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-from jointie.cache import NAME_OR_FOLDER
+from jointie.extraction.scorer import ScorerSettings
+from jointie.hashing import encoder_fingerprint
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Positive = Annotated[int, Field(ge=1)]
@@ -16,13 +17,11 @@ Whole = Annotated[int, Field(ge=0)]
 LEARNING_RATES = {"bilstm": 6e-3, "bert": 1e-3}
 
 
-class CommonSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
+class CommonSettings(ScorerSettings):
     encoder: Literal["bilstm", "bert"] = "bilstm"
-    vectors: Annotated[str | None, NAME_OR_FOLDER] = None  # word vectors, from its embeddings
+    vectors: str | None = None  # word vectors, from its embeddings
     vectors_file: Path | None = None  # word2vec text; with neither, word vectors are learned
-    bert: Annotated[str, NAME_OR_FOLDER] = "google-bert/bert-base-chinese"
+    bert: str = "google-bert/bert-base-chinese"
     bert_layers: Positive = 8  # the higher ones are left out
     tuned_layers: Whole | Literal["all"] = 0  # from the top; the states below them are cached
     pooling: Literal["mean-max", "cls"] = "mean-max"
@@ -43,6 +42,10 @@ class CommonSettings(BaseModel):
         if self.tuned_layers != "all" and self.tuned_layers > self.bert_layers:
             raise ValueError("tuned_layers is more than bert_layers")
         return self
+
+    def fingerprints(self) -> dict[str, Any]:
+        name = self.bert if self.encoder == "bert" else self.vectors
+        return {"model": encoder_fingerprint(name)} if name else {}
 
 
 class RankCPSettings(CommonSettings):

@@ -128,6 +128,11 @@ SYSTEMS: dict[str, System | Baseline] = {
         learning={"deviation": 1.0},
     ),
 }
+# Every document of the benchmarks has a pair, and new text need not.
+FOR_NEW_TEXT = {
+    **{name: {"remove": ["some_pair"]} for name, it in SYSTEMS.items() if isinstance(it, System)},
+    "threshold": {"settings": {"keep_best": False}},
+}
 DESCRIPTIONS = {
     "pipeline": "Every predicted emotion with every predicted cause",
     "top-1": "The pair with the best score",

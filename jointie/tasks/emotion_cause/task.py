@@ -15,7 +15,13 @@ from jointie.task import Counts, Highlight, Markup, Probability, Scores, Setting
 from jointie.tasks.emotion_cause import formats, splits
 from jointie.tasks.emotion_cause.document import Document
 from jointie.tasks.emotion_cause.scorers import RankCP, TwoStep
-from jointie.tasks.emotion_cause.systems import DESCRIPTIONS, SYSTEMS, atoms_of, best_rows
+from jointie.tasks.emotion_cause.systems import (
+    DESCRIPTIONS,
+    FOR_NEW_TEXT,
+    SYSTEMS,
+    atoms_of,
+    best_rows,
+)
 from jointie.tasks.emotion_cause.text import segment
 
 
@@ -29,6 +35,7 @@ class EmotionCause(Task[Document]):
     objective = ("pair.f1",)
     sample = Path(__file__).parent / "sample"
     sample_note = "synthetic"
+    training = {"define": FOR_NEW_TEXT}  # noqa: RUF012
 
     def splits(self, corpus: Path, options: Settings) -> list[Split[Document]]:
         return splits.splits(corpus, options)
@@ -130,4 +137,6 @@ def _markup(document: Document, probability: Probability) -> Markup:
     ]
     index = {key: position for position, key in enumerate(marked)}
     links = [("caused_by", index[e, "emotion"], index[c, "cause"]) for e, c in document.pairs]
-    return Markup("".join(parts).removesuffix(document.clauses[-1].after), highlights, links)
+    confidences = [probability("Pair", pair) for pair in document.pairs]
+    text = "".join(parts).removesuffix(document.clauses[-1].after)
+    return Markup(text, highlights, links, confidences)

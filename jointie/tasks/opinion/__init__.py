@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any, TextIO
 
+from jointie.extraction.passage import Link
 from jointie.extraction.text import touched
 from jointie.mln.instance import Atoms
 from jointie.records import numbered
@@ -69,15 +71,29 @@ class OpinionTask(Task[Sentence]):
     def confident(
         self, document: Sentence, scores: Scores, true: Atoms, probability: Probability
     ) -> Markup:
-        """A highlight keeps the scorer's own probability if the system has no rules."""
+        """A span or a link keeps the scorer's own probability if the system has no rules."""
+        kinds = {it.name: it.predicate for it in atoms.LINKS}
+        local = {(name, o, a): chance for name in kinds for o, a, chance in scores[name]}
 
         def joint(highlight: Highlight) -> Highlight:
             tokens = touched(document.tokens, (highlight.start, highlight.end))
             chance = probability("Span", (atoms.name_of(*tokens), atoms.LABELS[highlight.label]))
             return highlight if chance is None else replace(highlight, confidence=chance)
 
-        markup = self.markup(atoms.label(document, scores, true))
-        return replace(markup, highlights=[joint(highlight) for highlight in markup.highlights])
+        def of_link(link: Link) -> float | None:
+            """That of its surest pair of pieces."""
+            ends = (
+                [atoms.name_of(*it) for it in document.token_ranges(end.pieces)] for end in link[:2]
+            )
+            pairs = [pair for pair in product(*ends) if (link.label, *pair) in local]
+            known = (probability(kinds[link.label], pair) for pair in pairs)
+            chances = [it for it in known if it is not None]
+            return max(chances or [local[link.label, *pair] for pair in pairs], default=None)
+
+        labelled = atoms.label(document, scores, true)
+        markup = self.markup(labelled)
+        highlights = [joint(highlight) for highlight in markup.highlights]
+        return Markup(markup.text, highlights, markup.links, list(map(of_link, labelled.links)))
 
     def diagnose(
         self, gold: Sequence[Sentence], scores: Sequence[Scores]

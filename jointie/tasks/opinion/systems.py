@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from jointie.extraction.candidates import TINY, logit
 from jointie.mln.errors import InputError, unknown
 from jointie.mln.instance import Atoms, Instance
 from jointie.task import Baseline, Scores, Settings, System
@@ -15,7 +16,6 @@ from jointie.tasks.opinion.atoms import KIND_OF, LABELS, LINKS, NONE, complete, 
 from jointie.tasks.opinion.greedy import GREEDY
 
 RULES = Path(__file__).parent / "rules"
-TINY = 1e-4  # no probability counts as nearer than this to 0 or 1
 
 ScoredAtoms = dict[str, list[tuple[Any, ...]]]
 
@@ -37,23 +37,19 @@ def pipeline(scores: Scores, settings: Settings) -> Atoms:
     return complete(scores, labels, links)
 
 
-def _logit(chance: float) -> float:
-    return math.log((chance + TINY) / (1 - chance + TINY))
-
-
 def _log_odds(scores: Scores, settings: Settings) -> ScoredAtoms:
     """The most probable answer, with a bonus for each kind of span that favours recall."""
     share, rest = 2 * settings["lambda"], 2 * (1 - settings["lambda"])
     rows: ScoredAtoms = {}
     refund = {name: 0.0 for name, _ in scores["no_source"]}
     for relation in LINKS:
-        rows[relation.predicate] = [(o, a, rest * _logit(p)) for o, a, p in scores[relation.name]]
+        rows[relation.predicate] = [(o, a, rest * logit(p)) for o, a, p in scores[relation.name]]
         weight = rest * settings["implicit"]
-        rows[relation.implicit] = [(o, weight * _logit(p)) for o, p in scores[relation.absent]]
+        rows[relation.implicit] = [(o, weight * logit(p)) for o, p in scores[relation.absent]]
         for opinion, chance in scores[relation.absent]:  # so it pays log p or log (1 - p) if chosen
             refund[opinion] += weight * math.log(chance + TINY)
     bonus = {label: settings[f"{kind}_bonus"] for label, kind in KIND_OF.items()}
-    return _with_spans(rows, scores, lambda label, p: share * _logit(p) + bonus[label], refund)
+    return _with_spans(rows, scores, lambda label, p: share * logit(p) + bonus[label], refund)
 
 
 def _gains(scores: Scores, settings: Settings) -> ScoredAtoms:

@@ -4,6 +4,11 @@ A scorer describes a passage with these rows, in which ``C4_9`` names characters
 
     entities    span, type, probability, whether it is in the best tagging
     links       head, tail, relation, probability given that both ends are entities
+
+Under rules that speak of the text, there are also these:
+
+    facts       the rows that those rules read, by predicate
+    bonuses     span, type, the weight of soft rules that its probability already includes
 """
 
 from __future__ import annotations
@@ -15,12 +20,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
+from jointie.extraction.passage import Entity, Link, Passage
+from jointie.extraction.text import Range
 from jointie.mln.instance import Atoms, Instance
 from jointie.task import Scores
-from jointie.tasks.spans.passage import Entity, Link, Passage
-from jointie.tasks.text import Range
 
 NAME = re.compile(r"C\d+_\d+")
+LAYOUT = ("Covers", "Inside", "Crosses")
 
 Rows = Sequence[Sequence[Any]]
 
@@ -44,11 +50,10 @@ def overlapping(spans: Iterable[Range]) -> Iterator[tuple[Range, Range, bool]]:
             yield span, other, other[1] <= span[1]
 
 
-def instance(entities: Rows, relations: Rows) -> Instance:
-    """These scored atoms, with the facts about how their spans lie."""
-    return Instance(
-        {"Entity": entities, "Relation": relations}, _layout(frozenset(row[0] for row in entities))
-    )
+def instance(entities: Rows, relations: Rows, facts: Atoms | None = None) -> Instance:
+    """These scored atoms and facts, with the facts about how their spans lie."""
+    layout = _layout(frozenset(row[0] for row in entities))
+    return Instance({"Entity": entities, "Relation": relations}, {**layout, **(facts or {})})
 
 
 @lru_cache(maxsize=1 << 12)  # tuning asks again with each setting
@@ -65,7 +70,7 @@ def _layout(names: frozenset[str]) -> Atoms:
 
 def gold(passage: Passage, scores: Scores) -> Atoms:
     """The gold labels that are candidates."""
-    entities = {(name_of(entity), entity.label) for entity in passage.entities}
+    entities = {(name_of(entity), entity.label) for entity in passage.entities if not entity.gaps}
     entities &= {(span, label) for span, label, *_ in scores["entities"]}
     links = {
         (name_of(head), name_of(tail), label)
@@ -80,7 +85,9 @@ def label(passage: Passage, scores: Scores, true: Atoms) -> Passage:
     """A relation counts only if both of its ends are entities. At a span with several types, it
     ends in the likeliest."""
     chances = {(span, kind): chance for span, kind, chance, _ in scores["entities"]}
-    chosen = sorted((chances[span, kind], span, kind) for span, kind in true.get("Entity", ()))
+    chosen = sorted(
+        (chances.get((span, kind), 0), span, kind) for span, kind in true.get("Entity", ())
+    )
     entities = [(span, Entity(*range_of(span), kind)) for _, span, kind in chosen]
     on = dict(entities)
     links = [

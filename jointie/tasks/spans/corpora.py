@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,52 +12,123 @@ from pydantic import Field
 
 from jointie.extraction.passage import Passage, group_repeats
 from jointie.mln.errors import InputError, Place
-from jointie.mln.notes import Notes
+from jointie.mln.notes import Notes, warn
 from jointie.task import Settings, Split
 from jointie.tasks.folds import held_out
-from jointie.tasks.spans import formats, gold
-from jointie.validation import Strict, check_names, validated
+from jointie.tasks.spans import coverage, formats, gold, scarce
+from jointie.validation import check_names, validated
 
 SHARES = 7  # a part that the corpus lacks is one of so many shares of its training documents
+FEW = 500  # entities; a seventh of fewer is too little to tune on, and is missed in training
+
+Parts = dict[str, list[Passage]]
 
 
-class Options(Strict):
+class Options(scarce.Options):
     symmetric: list[str] = Field(default_factory=list)
     empty: gold.Empty | None = None
+    others: list[str] = Field(default_factory=list)  # the paths of further corpora
+    whole: bool = False  # every file annotates every type and relation
+    incomplete: bool = False  # some mentions were never marked
+    marked: float | None = Field(None, gt=0, lt=1)  # the share that were; by default estimated
+    last: int | None = Field(None, ge=1)  # documents for test, with as many before them for dev
 
 
 def splits(corpus: Path, options: Settings) -> list[Split[Passage]]:
-    """The corpus's own parts, with any that it lacks held out of the training documents."""
+    """The corpora's own parts, with any that they lack held out of their training documents."""
     chosen = validated(Options, options)
-    symmetric = chosen.symmetric
-    parts = {
-        part: _with_distinct_ids(gold.annotated(passages, chosen.empty, "--set split.empty="))
-        for part, passages in _parts(corpus).items()
-    }
-    links = [link for passages in parts.values() for it in passages for link in it.links]
-    check_names("relation", symmetric, {link.label for link in links})
-    parts = {part: [it.undirected(symmetric) for it in parts[part]] for part in parts}
-    train = group_repeats(parts.get("train", []))
-    lacking = [part for part in ("test", "dev") if not parts.get(part)]
-    if (texts := len({it.group for it in train})) <= len(lacking):
-        wanted = " and ".join(["train", *lacking])
-        message = f"expected at least {len(lacking) + 1} annotated documents for {wanted}"
-        raise InputError(f"{message}, found {texts} different ones", Place(str(corpus)))
-    for part in lacking:
-        parts[part], train = held_out(train, SHARES)[0]
-    return [Split(gold.learnable(train), parts["dev"], parts["test"])]
+    corpora = _read([corpus, *map(Path, chosen.others)], chosen)
+    incomplete = chosen.incomplete or chosen.marked is not None
+    split = _divided(corpora, chosen.last, tuning=not incomplete)
+    if not split.train:
+        raise InputError("there are no annotated documents to train on", Place(str(corpus)))
+    splits = scarce.simulated(
+        replace(split, train=gold.learnable(split.train)), chosen, chosen.whole
+    )
+    if not incomplete:
+        return splits
+    marked = [chosen.marked or coverage.estimate_marked(it.train) for it in splits]
+    if chosen.keep_mentions is not None:  # whose test documents are complete
+        return [
+            replace(it, train=_marking(it.train, share))
+            for it, share in zip(splits, marked, strict=True)
+        ]
+    warn("precision", None, "precision is understated, since unmarked mentions count as errors")
+    return [
+        replace(it, train=_marking(it.train, share), test=_marking(it.test, share))
+        for it, share in zip(splits, marked, strict=True)
+    ]
 
 
-def _parts(corpus: Path) -> dict[str, list[Passage]]:
-    parts: dict[str, list[Passage]] = {}
+def _marking(passages: Sequence[Passage], share: float) -> list[Passage]:
+    return [replace(it, marked=share) for it in passages]
+
+
+def _read(paths: Sequence[Path], chosen: Options) -> list[Parts]:
+    """Each corpus by part. Every document says which labels its file does not annotate."""
+    by_corpus = [_files(path) for path in paths]
+    if not chosen.whole:
+        by_corpus = coverage.with_unannotated(by_corpus)
+    relations = {link.label for files in by_corpus for file in files for link in file.links}
+    check_names("relation", chosen.symmetric, relations)
+    corpora = []
+    for number, files in enumerate(by_corpus):
+        parts: Parts = {}
+        for file in files:
+            prefix = f"{paths[number].name}/" if len(paths) > 1 else ""
+            for part, passage in zip(file.parts, file.passages, strict=True):
+                named = replace(passage, id=prefix + passage.id)
+                parts.setdefault(part, []).append(named.undirected(chosen.symmetric))
+        corpora.append(
+            {
+                part: _with_distinct_ids(gold.annotated(it, chosen.empty, "--set split.empty="))
+                for part, it in parts.items()
+            }
+        )
+    return corpora
+
+
+def _files(corpus: Path) -> list[coverage.File]:
     with Notes() as notes:
         sources = _sources(corpus, notes)
+    files = []
     for part, path in sources:
-        for own, passages in formats.read_parts(path).items():
-            if len(sources) > 1:  # each file counts its documents from 1
-                passages = [replace(it, id=f"{path.name}/{it.id}") for it in passages]
-            parts.setdefault(own or part, []).extend(passages)
-    return parts
+        prefix = f"{path.name}/" if len(sources) > 1 else ""  # each file counts from 1
+        read = [(own or part, it) for own, some in formats.read_parts(path).items() for it in some]
+        passages = [replace(it, id=prefix + it.id) for _, it in read]
+        files.append(coverage.File(path, [own for own, _ in read], passages))
+    return files
+
+
+def _divided(corpora: list[Parts], last: int | None, tuning: bool) -> Split[Passage]:
+    """Without ``tuning``, the development documents are trained on."""
+    for corpus in corpora if last else ():
+        assert last is not None
+        if corpus.keys() != {"train"} or len(corpus["train"]) <= 2 * last:
+            raise InputError(f"'last' needs a corpus of over {2 * last} documents, without parts")
+        corpus["train"], rest = corpus["train"][: -2 * last], corpus["train"][-2 * last :]
+        corpus["dev"], corpus["test"] = rest[:last], rest[last:]
+    parts = {
+        it: [one for corpus in corpora for one in corpus.get(it, ())] for it in ("dev", "test")
+    }
+    owners = [corpus for corpus in corpora for _ in corpus.get("train", ())]
+    train = group_repeats([it for corpus in corpora for it in corpus.get("train", ())])
+    few = not any(parts.values()) and sum(len(it.entities) for it in train) < FEW
+    if len({it.group for it in train}) <= 2 and not all(parts.values()):  # nothing can be spared
+        return Split(train, parts["dev"], parts["test"], few=few)
+    held: set[str] = set()
+    for part in ("test", "dev") if tuning else ("test",):
+        lacking = (it for it, corpus in zip(train, owners, strict=True) if not corpus.get(part))
+        groups = {
+            it.group
+            for it in held_out([it for it in lacking if it.group not in held], SHARES)[0][0]
+        }
+        parts[part] += [it for it in train if it.group in groups]
+        held |= groups
+    train = [it for it in train if it.group not in held]
+    if not tuning:
+        train += parts.pop("dev")
+    return Split(train, parts.get("dev", []), parts["test"], few=few)
 
 
 def _sources(corpus: Path, notes: Notes) -> list[tuple[str, Path]]:
@@ -75,8 +147,10 @@ def _sources(corpus: Path, notes: Notes) -> list[tuple[str, Path]]:
             text = "left out, since it is not named for one of train, dev and test"
             notes.add("unnamed", str(child), text)
             continue
-        several = child.is_dir() and not any(child.rglob("*.ann"))
-        sources += [(min(parts), path) for path in (_visible(child) if several else [child])]
+        paths = [child]
+        if child.is_dir() and not any(child.glob("*.ann")):
+            paths = [it for it in _visible(child) if it.is_dir() or not any(child.rglob("*.ann"))]
+        sources += [(min(parts), path) for path in paths]
     return sources
 
 

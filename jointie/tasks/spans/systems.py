@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from jointie.extraction.candidates import logit
+from jointie.extraction.passage import Passage
 from jointie.mln.instance import Atoms, Instance
 from jointie.task import Baseline, Scores, Settings, System
-from jointie.tasks.spans import atoms
-from jointie.tasks.spans.schema import rules_text
+from jointie.tasks.spans import atoms, schema, text_rules
 
-TINY = 1e-4  # no probability counts as nearer than this to 0 or 1
+
+def rules_text(passages: Sequence[Passage], hard: bool = False, biases: bool = False) -> str:
+    return f"{schema.rules_text(passages, hard, biases)}\n{text_rules.DECLARATIONS}"
 
 
 def pipeline(scores: Scores, settings: Settings) -> Atoms:
@@ -26,24 +30,27 @@ def pipeline(scores: Scores, settings: Settings) -> Atoms:
     return {"Entity": entities, "Relation": relations}
 
 
-def _logit(chance: float) -> float:
-    return math.log((chance + TINY) / (1 - chance + TINY))
-
-
-def instance(scores: Scores, settings: Settings) -> Instance:
+def instance(scores: Scores, settings: Settings, soft_rules: bool = True) -> Instance:
     """A candidate weighs what its log-odds exceed those of a cut.
 
     A relation's probability presumes that its ends are entities. Taken as it is, it would drag in
     doubtful ends; multiplied by theirs, it would count their doubt twice. The root lies between.
+
+    Where ``soft_rules`` will apply, the bonuses that they gave the scorer are taken out again, so
+    that they count once.
     """
     real, weight = atoms.chance_of_entity(scores), settings["relation_weight"]
-    entity_cut, relation_cut = _logit(settings["entity_cut"]), _logit(settings["relation_cut"])
-    entities = [(span, label, _logit(p) - entity_cut) for span, label, p, _ in scores["entities"]]
+    entity_cut, relation_cut = logit(settings["entity_cut"]), logit(settings["relation_cut"])
+    bonuses = {(a, t): it for a, t, it in scores.get("bonuses", ())} if soft_rules else {}
+    entities = [
+        (span, label, logit(p) - entity_cut - bonuses.get((span, label), 0))
+        for span, label, p, _ in scores["entities"]
+    ]
     relations = [
-        (a, b, label, weight * (_logit(p * math.sqrt(real[a] * real[b])) - relation_cut))
+        (a, b, label, weight * (logit(p * math.sqrt(real[a] * real[b])) - relation_cut))
         for a, b, label, p in scores["links"]
     ]
-    return atoms.instance(entities, relations)
+    return atoms.instance(entities, relations, scores.get("facts"))
 
 
 GRID = {
@@ -59,13 +66,14 @@ LEARNING = {
     "settings": {"entity_cut": 0.5, "relation_cut": 0.5},
 }
 
-_ILP = System(partial(rules_text, hard=True), instance, GRID)
+_ILP = System(partial(rules_text, hard=True), instance, GRID, learning=LEARNING)
+_SOLVER_FREE = replace(_ILP, instance=partial(instance, soft_rules=False))
 SYSTEMS: dict[str, System | Baseline] = {
     "pipeline": Baseline(pipeline, {"relation_cut": GRID["relation_cut"]}),
-    "cascade": replace(_ILP, search="cascade"),
-    "greedy": replace(_ILP, search="greedy"),
+    "cascade": replace(_SOLVER_FREE, search="cascade"),
+    "greedy": replace(_SOLVER_FREE, search="greedy"),
     "ilp": _ILP,
-    "mln": System(rules_text, instance, GRID),
+    "mln": System(rules_text, instance, GRID, learning=LEARNING),
     "mln-learned": System(partial(rules_text, biases=True), instance, GRID, True, LEARNING),
 }
 DESCRIPTIONS = {

@@ -17,9 +17,11 @@ SHUFFLED = 256  # documents whose states are in memory at once
 WINDOW = 512  # for a model that has no length of its own
 
 
-def cut_of(settings: CommonSettings, whole: bool | None = None) -> Cut:
-    """``whole`` is what a saved model found when its cut was checked."""
-    pretrained = Pretrained(settings.bert)
+def cut_of(
+    settings: CommonSettings, whole: bool | None = None, fingerprint: str | None = None
+) -> Cut:
+    """A saved model knows whether it runs ``whole``, and its encoder's ``fingerprint``."""
+    pretrained = Pretrained.as_saved(settings.bert, fingerprint)
     layers, tuned = settings.bert_layers, settings.tuned_layers
     if tuned == "all":
         return Cut(pretrained, 0, layers, whole=True, embeddings=True, padding=False)

@@ -14,9 +14,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from jointie.extraction.scorer import save, saved
 from jointie.neural.hardware import device, seeded
-from jointie.neural.weights import read_weights, write_weights
-from jointie.scoring.scorer import save, saved
+from jointie.neural.weights import mean, read_weights, write_weights
 from jointie.task import Scores
 from jointie.tasks.emotion_cause.document import Document
 from jointie.tasks.emotion_cause.lexicon import Lexicon
@@ -66,15 +66,14 @@ class PairModel(nn.Module, ABC):
     def save(self, folder: Path) -> None:
         reader, vocabulary, weights = self.reader, self.reader.vocabulary, self.state_dict()
         description = {
-            # What the two files gave is stored below, so their paths are of no more use.
-            "settings": self.settings.model_dump(mode="json", exclude={"lexicon", "vectors_file"}),
             "lexicon": {part.name: getattr(reader.lexicon, part.name) for part in fields(Lexicon)},
             "features": reader.features,
             "whole": reader.cut and reader.cut.whole,
+            "encoder": reader.cut and reader.cut.pretrained.fingerprint,
             "words": vocabulary and vocabulary.words,
             "tokenizer": vocabulary and vocabulary.tokenizer,
         }
-        save(folder, description)
+        save(folder, self.settings, description)
         if vocabulary and vocabulary.table is not None:
             weights[TABLE] = vocabulary.table
         write_weights(weights, folder / WEIGHTS)
@@ -88,7 +87,7 @@ class PairModel(nn.Module, ABC):
                 settings,
                 Lexicon(**{name: Counter(counts) for name, counts in parts["lexicon"].items()}),
                 Vocabulary(words, weights.pop(TABLE, None), parts["tokenizer"]) if words else None,
-                None if words else bert.cut_of(settings, parts.get("whole", False)),
+                None if words else bert.cut_of(settings, parts["whole"], parts["encoder"]),
                 parts["features"],
             )
             model = cls(reader)
@@ -175,10 +174,7 @@ class TwoStepModel(PairModel):
 
 def _averaged(members: nn.ModuleList, examples: list[Example]) -> list[Logits]:
     by_example = zip(*(predict(member, examples) for member in members), strict=True)
-    return [
-        Logits(*(sum(parts) / len(members) for parts in zip(*opinions, strict=True)))
-        for opinions in by_example
-    ]
+    return [Logits(*map(mean, zip(*opinions, strict=True))) for opinions in by_example]
 
 
 def _scores(example: Example, logits: Logits) -> Scores:

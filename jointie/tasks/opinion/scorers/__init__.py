@@ -2,32 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, Self
-
-from jointie.mln.errors import InputError
-from jointie.scoring.scorer import LazyScorer
+from jointie.extraction.scorer import LazyScorer
 from jointie.tasks.opinion.scorers.settings import CrfSettings, EncoderSettings
 from jointie.tasks.opinion.sentences import Sentence
 
 
-class _OpinionScorer(LazyScorer[Sentence]):
-    @classmethod
-    def train(
-        cls, settings: Any, train: Sequence[Sentence], dev: Sequence[Sentence], seed: int
-    ) -> Self:
-        train = [sentence for sentence in train if sentence.tokens]
-        if len({sentence.group for sentence in train if sentence.opinions}) < 2:
-            raise InputError("training needs opinions from at least two articles")
-        return cls(cls.model_class().train(settings, train, seed))
-
-
-class Crf(_OpinionScorer):
+class Crf(LazyScorer[Sentence]):
     Settings = CrfSettings
-    home = "jointie.tasks.opinion.scorers.crf:CrfModel"
+    home = "jointie.tasks.opinion.scorers.crf:OpinionCrf"
 
 
-class EncoderScorer(_OpinionScorer):
+class EncoderScorer(LazyScorer[Sentence]):
     version = 2  # version 1 cut the layers of some architectures wrongly
     Settings = EncoderSettings
-    home = "jointie.tasks.opinion.scorers.encoder:EncoderModel"
+    home = "jointie.tasks.opinion.scorers.encoder:OpinionEncoder"

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jointie.scoring.lattice import OUTSIDE, Lattice, tag_count, tags_of
+from jointie.extraction.candidates import of_best_taggings
+from jointie.extraction.lattice import OUTSIDE, Lattice, tag_count, tags_of
+from jointie.mln.errors import InputError
 from jointie.task import Scores
 from jointie.tasks.opinion.atoms import LABELS, LINKS, likeness, name_of
 from jointie.tasks.opinion.metrics import bits, token_set
@@ -46,6 +48,13 @@ class Candidate(NamedTuple):
 Pair = tuple[Candidate, Candidate]
 
 
+def trainable(sentences: Sequence[Sentence]) -> list[Sentence]:
+    kept = [sentence for sentence in sentences if sentence.tokens]
+    if len({sentence.group for sentence in kept if sentence.opinions}) < 2:
+        raise InputError("training needs opinions from at least two articles")
+    return kept
+
+
 def gold_pieces(sentence: Sentence) -> list[Candidate]:
     return [
         Candidate(first, last, kind)
@@ -78,8 +87,8 @@ def argument_tags(sentence: Sentence) -> dict[Candidate, list[int]]:
 
 def from_lattice(lattice: Lattice, n_best: int, floor: float) -> list[Candidate]:
     """The spans of the n best taggings, without those of later ones that are below the floor."""
-    found = _with_probabilities(lattice, lattice.spans(n_best))
-    return [c for c in found if c.rank == 1 or c.probability >= floor]
+    rows = [span[:4] for span in of_best_taggings([lattice], n_best, floor)]
+    return _with_probabilities(lattice, np.array(rows, np.int64).reshape(-1, 4))
 
 
 def proposed(lattice: Lattice, spans: Sequence[tuple[Range, str]], rank: int) -> list[Candidate]:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from jointie.scoring.lattice import Lattice
-from jointie.scoring.linear import Classifier, Example, Tagger, TaggerData
-from jointie.scoring.scorer import save, saved
+from jointie.extraction.crf import CrfModel
+from jointie.extraction.lattice import Lattice
+from jointie.extraction.linear import Classifier, Example, TaggerData
+from jointie.mln.errors import InputError
 from jointie.task import Scores
 from jointie.tasks.folds import held_out
 from jointie.tasks.opinion.atoms import LINKS
@@ -26,6 +27,7 @@ from jointie.tasks.opinion.scorers.candidates import (
     gold_tags,
     pairs,
     proposed,
+    trainable,
 )
 from jointie.tasks.opinion.scorers.features import Context, View
 from jointie.tasks.opinion.scorers.settings import CrfSettings
@@ -36,18 +38,22 @@ LIKELY = 0.1  # an opinion this probable also gets the phrases at the end of tho
 POLARITY = "polarity"
 
 
-@dataclass
-class CrfModel:
-    settings: CrfSettings
-    clues: dict[str, str]
-    paths: dict[str, list[str]]  # by kind of argument
-    tagger: Tagger
-    classifiers: dict[str, Classifier]
-    roles: roles.Roles | None
+class OpinionCrf(CrfModel):
+    """Its own parts are the lexicon's ``clues``, frequent dependency ``paths`` by kind of
+    argument, a labeller of ``roles``, and the fingerprint of its ``parser``."""
+
+    Settings = CrfSettings
+
+    @cached_property
+    def roles(self) -> roles.Roles | None:
+        return self.own["roles"] and roles.from_json(self.own["roles"])
 
     @classmethod
-    def train(cls, settings: CrfSettings, sentences: Sequence[Sentence], seed: int) -> Self:
+    def trained(
+        cls, settings: CrfSettings, train: Sequence[Sentence], dev: object, seed: int
+    ) -> Self:
         """Nothing here is random, so the seed has no effect."""
+        sentences = trainable(train)
         if settings.syntax is not None:
             syntax.require_parser(settings.syntax)
         clues = lexicon.read(settings.lexicon) if settings.lexicon else {}
@@ -55,9 +61,13 @@ class CrfModel:
         views = _views(settings, clues, sentences)
         tokens = [view.tokens() for view in views]
         data = TaggerData(tokens, [gold_tags(sentence) for sentence in sentences])
-        options = {"c1": settings.c1, "c2": settings.c2, "max_iterations": settings.iterations}
-        tagger = data.train(range(len(sentences)), TAGS, **options)
-        model = cls(settings, clues, _frequent_paths(sentences, views), tagger, {}, labeller)
+        own = {
+            "clues": clues,
+            "paths": _frequent_paths(sentences, views),
+            "roles": labeller.json() if labeller else None,
+            "parser": settings.fingerprints().get("syntax"),
+        }
+        model = cls(settings, own, [data.train(range(len(sentences)), TAGS, settings)], {})
 
         # The classifiers learn from the candidates of CRFs that did not see the sentence, since
         # those are what they will meet.
@@ -70,7 +80,7 @@ class CrfModel:
             if not held:
                 continue
             rest = [n for n, s in enumerate(sentences) if s.group not in articles]
-            lattices = data.train(rest, TAGS, **options).lattices([tokens[n] for n in held])
+            lattices = data.train(rest, TAGS, settings).lattices([tokens[n] for n in held])
             for number, lattice in zip(held, lattices, strict=True):
                 context = model._context(views[number], lattice)
                 for name, example in _examples(sentences[number], context):
@@ -82,8 +92,8 @@ class CrfModel:
         return model
 
     def score(self, sentences: Sequence[Sentence]) -> list[Scores]:
-        views = _views(self.settings, self.clues, sentences)
-        lattices = self.tagger.lattices([view.tokens() for view in views])
+        views = _views(self.settings, self.own["clues"], sentences)
+        lattices = [only for (only,) in self.lattices([view.tokens() for view in views])]
         return [self._scores(self._context(*both)) for both in zip(views, lattices, strict=True)]
 
     def _scores(self, context: Context) -> Scores:
@@ -109,36 +119,23 @@ class CrfModel:
                 for opinion in found
                 if opinion.kind == "opinion" and opinion.probability >= LIKELY
                 for word, path in tree.nearby(tree.head_of(opinion.first, opinion.last))
-                for kind, paths in self.paths.items()
+                for kind, paths in self.own["paths"].items()
                 if path in paths
             }
             new = phrases - {((c.first, c.last), c.kind) for c in found}
             found += proposed(lattice, sorted(new), self.settings.n_best + 1)
         return Context(view, found)
 
-    def save(self, folder: Path) -> None:
-        parts = {
-            # What the files held is saved below, so the model loads where they are absent.
-            "settings": self.settings.model_dump(exclude={"lexicon", "roles", "role_training"}),
-            "clues": self.clues,
-            "paths": self.paths,
-            "tagger": self.tagger.json(),
-            "classifiers": {name: model.json() for name, model in self.classifiers.items()},
-            "roles": self.roles.json() if self.roles else None,
-        }
-        save(folder, parts)
-
     @classmethod
     def load(cls, folder: Path) -> Self:
-        with saved(folder) as parts:
-            return cls(
-                CrfSettings(**parts["settings"]),
-                parts["clues"],
-                parts["paths"],
-                Tagger(**parts["tagger"]),
-                {name: Classifier(**stored) for name, stored in parts["classifiers"].items()},
-                parts["roles"] and roles.from_json(parts["roles"]),
+        model = super().load(folder)
+        trained_on, here = model.own.get("parser"), model.settings.fingerprints().get("syntax")
+        if trained_on and here and trained_on != here:
+            raise InputError(
+                f"the model was trained on another version of the spaCy model"
+                f" '{model.settings.syntax}' ({trained_on:.40}); put that back, or train again"
             )
+        return model
 
 
 def _views(

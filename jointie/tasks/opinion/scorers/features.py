@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 
-from jointie.scoring.features import EDGE, Features, of_edges, of_gap, of_token, size
+from jointie.extraction.features import EDGE, Features, of_edges, of_gap, of_token, size
 from jointie.tasks.opinion.scorers.candidates import Candidate
 from jointie.tasks.opinion.scorers.syntax import Tree
 from jointie.tasks.opinion.sentences import Sentence

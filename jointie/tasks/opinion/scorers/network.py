@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
+from jointie.extraction.network import PairHead, SpanNetwork
 from jointie.neural.cuts import Cut
 from jointie.neural.words import Encoded
-from jointie.scoring.network import PairHead, SpanNetwork
 from jointie.tasks.opinion.atoms import LINKS
 from jointie.tasks.opinion.scorers.candidates import PAIRS, TAGS, Candidate, Pair, pairs
 from jointie.tasks.opinion.scorers.retagging import Retagger
@@ -27,8 +27,8 @@ class Judged(NamedTuple):
 
 
 class OpinionNetwork(SpanNetwork):
-    def __init__(self, settings: EncoderSettings, cut: Cut, features: int, polarities: int) -> None:
-        super().__init__(settings, cut, features, TAGS)
+    def __init__(self, settings: EncoderSettings, cut: Cut, polarities: int) -> None:
+        super().__init__(settings, cut, TAGS)
         self.about = nn.Linear(settings.width, len(LINKS) + polarities)
         self.relations = nn.ModuleDict({name: PairHead(settings.width, 1) for name in PAIRS})
         if settings.retag:

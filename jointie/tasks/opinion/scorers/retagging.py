@@ -12,10 +12,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from jointie.extraction.features import SIZES
+from jointie.extraction.lattice import Lattice
+from jointie.extraction.network import BINS, Dropout, Spans, both_ways
 from jointie.neural.words import Encoded
-from jointie.scoring.features import SIZES
-from jointie.scoring.lattice import Lattice
-from jointie.scoring.network import BINS, Dropout, Spans, both_ways
 from jointie.tasks.opinion.scorers.candidates import TAGS, Candidate, Pair, proposed
 from jointie.tasks.opinion.scorers.settings import EncoderSettings
 

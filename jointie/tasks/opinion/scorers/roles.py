@@ -16,14 +16,14 @@ from pathlib import Path
 from typing import Any, Self
 
 from jointie.cache import cached
+from jointie.extraction.linear import Classifier, Example, Features
 from jointie.mln.errors import InputError, Place
-from jointie.scoring.linear import Classifier, Example, Features
 from jointie.task import Counts, Scores
 from jointie.tasks.opinion.scorers import conll, syntax
 from jointie.tasks.opinion.scorers.candidates import Candidate
 from jointie.tasks.opinion.scorers.conll import Frame
 from jointie.tasks.opinion.scorers.features import View
-from jointie.tasks.opinion.scorers.settings import CrfSettings
+from jointie.tasks.opinion.scorers.settings import CrfSettings, parser_fingerprint
 from jointie.tasks.opinion.scorers.syntax import Tree
 from jointie.tasks.opinion.sentences import Sentence
 
@@ -171,7 +171,7 @@ def from_settings(settings: CrfSettings) -> Roles | None:
     if not path.is_file():
         message = "the labeller's training file is missing; get it with: jointie data fetch up_ewt"
         raise InputError(message, Place(str(path)))
-    key = [path, syntax.identity(parser), Path(__file__)]  # every fold trains the same one
+    key = [path, parser_fingerprint(parser), Path(__file__)]  # every fold trains the same one
     return from_json(cached("roles", key, lambda: Labeller.train(path, parser).json()))
 
 

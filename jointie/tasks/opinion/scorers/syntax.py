@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cache, cached_property
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from jointie.cache import cached_by_group, named
+from jointie.cache import cached_by_group
 from jointie.mln.errors import InputError
+from jointie.tasks.opinion.scorers.settings import parser_fingerprint
 from jointie.tasks.opinion.sentences import Range, Sentence
 
 
@@ -95,7 +95,7 @@ def parse(model: str, sentences: Sequence[Sentence]) -> list[Tree]:
         ]
 
     articles = [[s.words for s in group] for _, group in groupby(sentences, lambda s: s.group)]
-    parsed = cached_by_group("syntax", identity(model), articles, analyse)
+    parsed = cached_by_group("syntax", [model, parser_fingerprint(model)], articles, analyse)
     return [Tree(rows.tolist()) for article in parsed for rows in article]
 
 
@@ -106,11 +106,6 @@ def require_parser(model: str) -> None:
             f"`syntax` needs dependency trees, but the spaCy model '{model}' has no parser; "
             "use one that has, such as en_core_web_sm"
         )
-
-
-def identity(model: str) -> Any:
-    """What stands for the model in a cache key."""
-    return named(model) if Path(model).is_dir() else [model, load(model).meta["version"]]
 
 
 @cache

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
+from jointie.extraction.encoder import NEAR_MISSES
+from jointie.extraction.network import lattices_of, tagging_loss
 from jointie.neural.words import Encoded
-from jointie.scoring.members import NEAR_MISSES
-from jointie.scoring.network import lattices_of, tagging_loss
 from jointie.tasks.opinion.atoms import LINKS
 from jointie.tasks.opinion.scorers.candidates import (
     Truth,

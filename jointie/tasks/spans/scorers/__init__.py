@@ -3,29 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
-from jointie.mln.errors import InputError
-from jointie.scoring.scorer import LazyScorer
-from jointie.tasks.spans.passage import Passage
+from jointie.extraction.passage import Passage
+from jointie.extraction.scorer import LazyScorer
+from jointie.mln.language.syntax import Program
+from jointie.task import Scores
 from jointie.tasks.spans.scorers.settings import CrfSettings, EncoderSettings
 
 
 class _SpanScorer(LazyScorer[Passage]):
-    @classmethod
-    def train(
-        cls, settings: Any, train: Sequence[Passage], dev: Sequence[Passage], seed: int
-    ) -> Self:
-        if not any(passage.entities for passage in train):
-            raise InputError("the training documents have no entities")
-        return cls(cls.model_class().train(settings, train, seed))
+    """Its model has a `Tagset`, and reads windows."""
+
+    version = 2  # version 1 always read sentence by sentence
+    _guide: Any = None
+
+    def guide(self, program: Program) -> None:
+        self._guide = self.model.tagset.guide(program)
+
+    def score(self, documents: Sequence[Passage]) -> list[Scores]:
+        return self.model.tagset.score(documents, self.model.read, self._guide)
 
 
 class CrfScorer(_SpanScorer):
     Settings = CrfSettings
-    home = "jointie.tasks.spans.scorers.crf:CrfModel"
+    home = "jointie.tasks.spans.scorers.crf:SpansCrf"
 
 
 class EncoderScorer(_SpanScorer):
     Settings = EncoderSettings
-    home = "jointie.tasks.spans.scorers.encoder:EncoderModel"
+    home = "jointie.tasks.spans.scorers.encoder:SpansEncoder"

@@ -1,102 +1,112 @@
-"""A scorer without torch: CRFs over the words' spelling, and logistic regression for pairs."""
+"""The CRF scorer for spans: features of the words' spelling, and a classifier of relations."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
+from functools import cached_property
 from itertools import permutations
-from pathlib import Path
 from typing import Self
 
-from jointie.scoring.features import EDGE, Features, of_edges, of_gap, of_token, shape, size
-from jointie.scoring.lattice import Lattice
-from jointie.scoring.linear import Classifier, Example, Tagger, TaggerData
-from jointie.scoring.scorer import save, saved
-from jointie.task import Scores
-from jointie.tasks.spans.passage import Passage
+from jointie.extraction.crf import CrfModel
+from jointie.extraction.features import EDGE, Features, of_edges, of_gap, of_token, shape, size
+from jointie.extraction.lattice import Lattice
+from jointie.extraction.linear import Classifier, Example, Tagger, TaggerData
+from jointie.extraction.passage import Passage
+from jointie.extraction.text import Range
 from jointie.tasks.spans.scorers.settings import CrfSettings
 from jointie.tasks.spans.scorers.tagset import Tagset
 from jointie.tasks.spans.scorers.windows import Reading, Typed, Window
-from jointie.tasks.text import Range
 
 NO_LINK = ""  # the class of a pair without a relation, which no label can be
 TYPE_C = 3.0  # the inverse of the L2 penalty of the classifier of rare types
 
 
-@dataclass
-class CrfModel:
-    settings: CrfSettings
-    tagset: Tagset
-    taggers: list[Tagger]  # by layer
-    rare: Classifier
-    relations: Classifier
+class SpansCrf(CrfModel):
+    Settings = CrfSettings
+
+    @cached_property
+    def tagset(self) -> Tagset:
+        return Tagset(**self.own["tagset"])
 
     @classmethod
-    def train(cls, settings: CrfSettings, passages: Sequence[Passage], seed: int) -> Self:
+    def trained(
+        cls, settings: CrfSettings, passages: Sequence[Passage], dev: object, seed: int
+    ) -> Self:
         """Nothing here is random, so the seed has no effect."""
         tagset, windows = Tagset.learn(settings, passages)
         views = [View(window.words) for window in windows]
-        tokens = [view.tokens() for view in views]
-        options = {"c1": settings.c1, "c2": settings.c2, "max_iterations": settings.iterations}
-        taggers = [
-            TaggerData(tokens, tags).train(range(len(tokens)), tagset.tags, **options)
-            for tags in zip(*map(tagset.gold_tags, windows), strict=True)
+        types: list[Example] = [
+            (view.span((first, last)), label, 1)
+            for window, view in zip(windows, views, strict=True)
+            for first, last, label in window.entities
+            if label in tagset.rare
         ]
-        types: list[Example] = []
-        links: list[Example] = []
-        for window, view in zip(windows, views, strict=True):
-            types += [
-                (view.span(it[:2]), it[2], 1) for it in window.entities if it[2] in tagset.rare
-            ]
-            kinds = {entity[:2]: entity[2] for entity in window.entities}
-            for pair in permutations(kinds, 2) if tagset.relations else ():
-                features = view.pair(*pair, kinds, window.entities)
-                links += [(features, label, 1) for label in window.links.get(pair, [NO_LINK])]
-        rare, relations = Classifier.train(types, TYPE_C), Classifier.train(links, settings.link_c)
-        return cls(settings, tagset, taggers, rare, relations)
+        links = list(_link_examples(settings, tagset, windows, views))
+        classifiers = {
+            "rare": Classifier.train(types, TYPE_C),
+            "relations": Classifier.train(links, settings.link_c),
+        }
+        taggers = _taggers(settings, tagset, windows, [view.tokens() for view in views])
+        return cls(settings, {"tagset": asdict(tagset)}, taggers, classifiers)
 
-    def score(self, passages: Sequence[Passage]) -> list[Scores]:
-        return self.tagset.score(passages, self._readings)
-
-    def _readings(self, windows: list[Window]) -> list[Reading]:
+    def read(self, windows: list[Window]) -> list[Reading]:
         views = [View(window.words) for window in windows]
-        tokens = [view.tokens() for view in views]
-        lattices = zip(*(tagger.lattices(tokens) for tagger in self.taggers), strict=True)
-        return [self._reading(*both) for both in zip(views, lattices, strict=True)]
+        lattices = self.lattices([view.tokens() for view in views])
+        return list(map(self._reading, windows, views, lattices))
 
-    def _reading(self, view: View, lattices: Sequence[Lattice]) -> Reading:
+    def _reading(self, window: Window, view: View, lattices: Sequence[Lattice]) -> Reading:
         tagset, floor = self.tagset, self.settings.floor
-        spans = tagset.spans(lattices, self.settings.n_best, floor)
+        spans = tagset.spans(window, lattices, self.settings.n_best, floor)
         features = [view.span(span) for span in tagset.of_rare_kind(spans)]
-        reading = tagset.reading(spans, self.rare.probabilities(features, tagset.rare), floor)
+        rare = self.classifiers["rare"].probabilities(features, tagset.rare)
+        reading = tagset.reading(window, spans, rare, floor)
         likeliest = {
             it[:2]: it[2] for it in sorted(reading.entities, key=reading.entities.__getitem__)
         }
         pairs, best = tagset.pairs(reading.entities, floor), sorted(reading.best)
         features = [view.pair(*pair, likeliest, best) for pair in pairs]
-        chances = self.relations.probabilities(features, tagset.relations)
+        chances = self.classifiers["relations"].probabilities(features, tagset.relations)
         return reading._replace(links=tagset.links(pairs, chances, floor))
 
-    def save(self, folder: Path) -> None:
-        parts = {
-            "settings": self.settings.model_dump(),
-            "tagset": asdict(self.tagset),
-            "taggers": [tagger.json() for tagger in self.taggers],
-            "rare": self.rare.json(),
-            "relations": self.relations.json(),
-        }
-        save(folder, parts)
 
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        with saved(folder) as parts:
-            return cls(
-                CrfSettings(**parts["settings"]),
-                Tagset(**parts["tagset"]),
-                [Tagger(**tagger) for tagger in parts["taggers"]],
-                Classifier(**parts["rare"]),
-                Classifier(**parts["relations"]),
-            )
+def _taggers(
+    settings: CrfSettings, tagset: Tagset, windows: list[Window], tokens: list[list[Features]]
+) -> list[Tagger]:
+    if all(map(tagset.is_complete, windows)):
+        return [
+            TaggerData(tokens, tags).train(range(len(tokens)), tagset.tags, settings)
+            for tags in zip(*map(tagset.gold_tags, windows), strict=True)
+        ]
+    return [
+        Tagger.from_partial_labels(tokens, possible, settings.c2)
+        for possible in zip(*map(tagset.possible_tags, windows), strict=True)
+    ]
+
+
+def _link_examples(
+    settings: CrfSettings, tagset: Tagset, windows: list[Window], views: list[View]
+) -> Iterator[Example]:
+    """One for each relation of each pair of entities. A pair without any may have a relation that
+    its corpus does not annotate, so it is shared out as the other corpora suggest."""
+    pairs = []
+    for window, view in zip(windows, views, strict=True):
+        kinds = {entity[:2]: entity[2] for entity in window.entities}
+        unknown = [name for name in tagset.relations if name in window.unannotated]
+        for pair in permutations(kinds, 2) if len(unknown) < len(tagset.relations) else ():
+            features = view.pair(*pair, kinds, window.entities)
+            pairs.append((features, window.links.get(pair, []), unknown))
+    guesses = {}
+    for name in sorted({name for *_, unknown in pairs for name in unknown}):
+        known = [(it, name in labels, 1) for it, labels, unknown in pairs if name not in unknown]
+        guesses[name] = Classifier.train(known, settings.link_c).chances([it[0] for it in pairs])
+    for number, (features, labels, unknown) in enumerate(pairs):
+        if labels:
+            yield from ((features, label, 1) for label in labels)
+            continue
+        shares = {name: guesses[name][number] for name in unknown}
+        shares[NO_LINK] = max(0, 1 - sum(shares.values()))
+        yield from ((features, label, share) for label, share in shares.items() if share)
 
 
 class View:

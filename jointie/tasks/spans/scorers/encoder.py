@@ -1,27 +1,24 @@
-"""A pretrained transformer under the same taggers, with a classifier of pairs."""
+"""The encoder scorer for spans, with classifiers of rare types and of relations."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
-from functools import partial
+from dataclasses import asdict
+from functools import cached_property
 from itertools import permutations
-from pathlib import Path
 from typing import Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from jointie.neural.batches import by_length
+from jointie.extraction.candidates import Tagged
+from jointie.extraction.encoder import NEAR_MISSES, EncoderModel, TaggedBatch
+from jointie.extraction.lattice import Lattice
+from jointie.extraction.network import Located, PairHead, SpanNetwork, lattices_of, tagging_loss
+from jointie.extraction.passage import Passage
 from jointie.neural.cuts import Cut
-from jointie.neural.pretrained import Pretrained
-from jointie.neural.words import Encoded, encode
-from jointie.scoring.members import NEAR_MISSES, load_members, mean, save_members, train_members
-from jointie.scoring.network import Located, PairHead, SpanNetwork, lattices_of, tagging_loss
-from jointie.scoring.scorer import save, saved
-from jointie.task import Scores
-from jointie.tasks.spans.passage import Passage
+from jointie.neural.words import Encoded
 from jointie.tasks.spans.scorers.settings import EncoderSettings
 from jointie.tasks.spans.scorers.tagset import Pair, Tagset
 from jointie.tasks.spans.scorers.windows import Reading, Window
@@ -29,9 +26,7 @@ from jointie.tasks.spans.scorers.windows import Reading, Window
 
 class EntityNetwork(SpanNetwork):
     def __init__(self, settings: EncoderSettings, cut: Cut, tagset: Tagset) -> None:
-        features = cut.pretrained.config.hidden_size
-        super().__init__(settings, cut, features, tagset.tags, tagset.layers)
-        self.tagset = tagset
+        super().__init__(settings, cut, tagset.tags, tagset.layers)
         # Torch has no layer without outputs, so a corpus with no such labels gets one unused.
         self.rare = nn.Linear(settings.width, len(tagset.rare) or 1)
         self.relations = PairHead(settings.width, len(tagset.relations) or 1)
@@ -46,91 +41,83 @@ class EntityNetwork(SpanNetwork):
         number = {span: place for place, span in enumerate(located)}
         return self.relations(self.spans(words, located), [(number[a], number[b]) for a, b in ends])
 
-    def loss(self, windows: Sequence[Window], encoded: Sequence[Encoded]) -> Tensor:
-        tagset, (words, emissions) = self.tagset, self(encoded)
-        lattices = lattices_of(emissions, self.transitions, encoded)
-        tags = [tagset.gold_tags(window) for window in windows]
-        loss = tagging_loss(emissions, self.transitions, lattices, tags)
+
+class SpansEncoder(EncoderModel[Window, Reading]):
+    Settings = EncoderSettings
+
+    @cached_property
+    def tagset(self) -> Tagset:
+        return Tagset(**self.own["tagset"])
+
+    @classmethod
+    def trained(
+        cls, settings: EncoderSettings, passages: Sequence[Passage], dev: object, seed: int
+    ) -> Self:
+        tagset, windows = Tagset.learn(settings, passages)
+        return cls.fitted(settings, {"tagset": asdict(tagset)}, windows, seed)
+
+    def network(self) -> EntityNetwork:
+        return EntityNetwork(self.settings, self.cut, self.tagset)
+
+    def loss(
+        self, network: EntityNetwork, sentences: list[Window], encoded: list[Encoded]
+    ) -> Tensor:
+        tagset, (words, emissions) = self.tagset, network(encoded)
+        lattices = lattices_of(emissions, network.transitions, encoded)
+        tags = [
+            tagset.gold_tags(it) if tagset.is_complete(it) else tagset.possible_tags(it)
+            for it in sentences
+        ]
+        loss = tagging_loss(emissions, network.transitions, lattices, tags)
         if rare := {
             (n, first, last): tagset.rare.index(label)
-            for n, window in enumerate(windows)
+            for n, window in enumerate(sentences)
             for first, last, label in window.entities
             if label in tagset.rare
         }:
-            logits = self.rare_logits(words, list(rare))
+            logits = network.rare_logits(words, list(rare))
             loss += cross_entropy(logits, torch.tensor(list(rare.values())), reduction="sum")
         if tagset.relations:
-            pairs, wanted = [], []
-            for window, own in zip(windows, lattices, strict=True):
-                spans = {entity[:2] for entity in window.entities}
-                spans |= {span[:2] for span in tagset.spans(own, *NEAR_MISSES)}
-                pairs.append(list(permutations(sorted(spans), 2)))
-                labels = (window.links.get(pair, ()) for pair in pairs[-1])
-                wanted += [[name in true for name in tagset.relations] for true in labels]
-            logits = self.link_logits(words, pairs)
-            answers = torch.tensor(wanted, dtype=torch.float32).view_as(logits)
-            loss += binary_cross_entropy_with_logits(logits, answers, reduction="sum")
-        return loss / len(windows)
+            loss += self._link_loss(network, words, sentences, lattices)
+        return loss / len(sentences)
 
+    def _link_loss(
+        self,
+        network: EntityNetwork,
+        words: Tensor,
+        windows: list[Window],
+        lattices: list[list[Lattice]],
+    ) -> Tensor:
+        """Over the pairs of gold entities and near misses, and the relations that are annotated."""
+        relations = self.tagset.relations
+        pairs, answers, annotated = [], [], []
+        for window, own in zip(windows, lattices, strict=True):
+            spans = {entity[:2] for entity in window.entities}
+            if window.marked == 1:  # else a near miss may be an entity that nobody marked
+                spans |= {span[:2] for span in self.tagset.spans(window, own, *NEAR_MISSES)}
+            pairs.append(list(permutations(sorted(spans), 2)))
+            for pair in pairs[-1]:
+                answers.append([name in window.links.get(pair, ()) for name in relations])
+                annotated.append([name not in window.unannotated for name in relations])
+        logits = network.link_logits(words, pairs)
+        wanted, counted = (torch.tensor(it).float().view_as(logits) for it in (answers, annotated))
+        return binary_cross_entropy_with_logits(logits, wanted, counted, reduction="sum")
 
-@dataclass
-class EncoderModel:
-    settings: EncoderSettings
-    cut: Cut
-    tagset: Tagset
-    members: list[EntityNetwork]  # their logits are averaged
-
-    @classmethod
-    def train(cls, settings: EncoderSettings, passages: Sequence[Passage], seed: int) -> Self:
-        tagset, windows = Tagset.learn(settings, passages)
-        cut = Cut.checked(Pretrained(settings.model), settings.frozen, settings.tuned)
-        encoded = encode(cut, windows)
-
-        def loss(network: EntityNetwork, batch: list[int]) -> Tensor:
-            return network.loss([windows[n] for n in batch], [encoded[n] for n in batch])
-
-        make = partial(EntityNetwork, settings, cut, tagset)
-        return cls(settings, cut, tagset, train_members(make, loss, settings, encoded, seed))
-
-    def score(self, passages: Sequence[Passage]) -> list[Scores]:
-        return self.tagset.score(passages, self._readings)
-
-    @torch.inference_mode()
-    def _readings(self, windows: list[Window]) -> list[Reading]:
-        encoded = encode(self.cut, windows)
-        readings: dict[int, Reading] = {}
-        for batch in by_length([len(item.word) for item in encoded]):
-            readings.update(zip(batch, self._read([encoded[n] for n in batch]), strict=True))
-        return [readings[number] for number in range(len(windows))]
-
-    def _read(self, batch: list[Encoded]) -> list[Reading]:
-        tagset, members, floor = self.tagset, self.members, self.settings.floor
-        words, emissions = zip(*(member(batch) for member in members), strict=True)
-        read = list(zip(members, words, strict=True))
-        lattices = lattices_of(mean(emissions), mean(it.transitions for it in members), batch)
+    def interpret(self, sentences: list[Window], batch: TaggedBatch) -> list[Reading]:
+        tagset, floor = self.tagset, self.settings.floor
         readings = []
-        for n, own in enumerate(lattices):
-            spans = tagset.spans(own, self.settings.n_best, floor)
-            located = [(0, *span) for span in tagset.of_rare_kind(spans)]
-            logits = mean(member.rare_logits(its[n : n + 1], located) for member, its in read)
-            readings.append(tagset.reading(spans, logits.softmax(1).numpy(), floor))
+        for n, (window, lattices) in enumerate(zip(sentences, batch.lattices, strict=True)):
+            spans = tagset.spans(window, lattices, self.settings.n_best, floor)
+            rare = self._rare_logits(batch, n, spans).softmax(1).numpy()
+            readings.append(tagset.reading(window, spans, rare, floor))
         pairs = [tagset.pairs(reading.entities, floor) for reading in readings]
-        chances = mean(member.link_logits(its, pairs) for member, its in read).sigmoid()
+        chances = batch.mean(lambda member, words: member.link_logits(words, pairs)).sigmoid()
         by_window = chances.split([len(own) for own in pairs])
         return [
             reading._replace(links=tagset.links(own, its.numpy(), floor))
             for reading, own, its in zip(readings, pairs, by_window, strict=True)
         ]
 
-    def save(self, folder: Path) -> None:
-        parts = {"settings": self.settings.model_dump(), "tagset": asdict(self.tagset)}
-        save(folder, parts | {"whole": self.cut.whole})
-        save_members(self.members, folder)
-
-    @classmethod
-    def load(cls, folder: Path) -> Self:
-        with saved(folder) as parts:
-            settings, tagset = EncoderSettings(**parts["settings"]), Tagset(**parts["tagset"])
-            cut = Cut(Pretrained(settings.model), settings.frozen, settings.tuned, parts["whole"])
-            make = partial(EntityNetwork, settings, cut, tagset)
-            return cls(settings, cut, tagset, load_members(make, settings.members, folder))
+    def _rare_logits(self, batch: TaggedBatch, window: int, spans: Sequence[Tagged]) -> Tensor:
+        located = [(0, *span) for span in self.tagset.of_rare_kind(spans)]
+        return batch.mean(lambda it, words: it.rare_logits(words[window : window + 1], located))

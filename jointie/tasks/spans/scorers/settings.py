@@ -4,22 +4,19 @@ from __future__ import annotations
 
 from pydantic import Field
 
-from jointie.scoring.scorer import Candidates, NetworkSettings
+from jointie.extraction import scorer
 
 MAX_REACH = 3
 
 
-class SpanSettings(Candidates):
+class SpanSettings(scorer.CandidateSettings):
     # Sentences that a relation may pass on to; by default as many as the training documents need.
     reach: int | None = Field(None, ge=0, le=MAX_REACH)
 
 
-class CrfSettings(SpanSettings):
-    c1: float = Field(0.02, ge=0)  # the CRF's L1 and L2 penalties
-    c2: float = Field(0.1, ge=0)
-    iterations: int = Field(60, ge=1)
-    link_c: float = Field(0.3, gt=0)  # the inverse of the pair classifier's L2 penalty
+class CrfSettings(scorer.CrfSettings, SpanSettings):
+    pass
 
 
-class EncoderSettings(NetworkSettings, SpanSettings):
+class EncoderSettings(scorer.NetworkSettings, SpanSettings):
     tuned: int = Field(3, ge=0)

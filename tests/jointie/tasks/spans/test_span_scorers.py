@@ -4,8 +4,9 @@ import random
 import pytest
 
 import jointie
+from jointie.extraction.passage import Link, Passage
+from jointie.mln.notes import JointieWarning
 from jointie.tasks.spans import TASK
-from jointie.tasks.spans.passage import Link, Passage
 from jointie.tasks.spans.scorers import tagset, windows
 
 FIRST, LAST, TOWNS = ("ada", "bo", "cy", "di"), ("bank", "mill"), ("oslo", "rome", "lima")
@@ -82,10 +83,10 @@ def test_windows_cover_every_token_within_their_limit(reach):
     assert covered == set(range(664)) and max(len(it.words) for it in found) <= windows.MAX_WINDOW
 
 
-def test_gold_that_cannot_be_learned_is_counted(capsys):
+def test_gold_that_cannot_be_learned_is_counted():
     kind = TASK.scorers["crf"]
-    kind.train(kind.Settings(reach=0, iterations=1), [story("s", random.Random(0), 3)], [], 0)
-    assert "relations that are out of reach: 3, the first in document s" in capsys.readouterr().err
+    with pytest.warns(JointieWarning, match="document s: .* out of reach.*2 more"):
+        kind.train(kind.Settings(reach=0, iterations=1), [story("s", random.Random(0), 3)], [], 0)
 
 
 def test_from_annotations_to_new_text(cli, tmp_path):

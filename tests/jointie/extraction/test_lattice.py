@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jointie.scoring.lattice import OUTSIDE, Lattice
-from jointie.scoring.linear import Tagger, TaggerData
+from jointie.extraction.lattice import OUTSIDE, Lattice
+from jointie.extraction.linear import Tagger, TaggerData
 from jointie.tasks.opinion import TASK
 from jointie.tasks.opinion.scorers.candidates import TAGS, gold_tags
 from jointie.tasks.opinion.scorers.features import View

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from jointie.extraction.features import SIZES, size
+from jointie.extraction.lattice import Gold, Lattice
+from jointie.extraction.scorer import NetworkSettings
 from jointie.neural.cuts import Cut
 from jointie.neural.words import Encoded, word_states
-from jointie.scoring.features import SIZES, size
-from jointie.scoring.lattice import Lattice
-from jointie.scoring.scorer import NetworkSettings
 
 BINS = len(SIZES) + 1
 
@@ -30,11 +30,9 @@ class SpanNetwork(nn.Module):
     """A task adds its own classifiers. There is a CRF for each of ``layers``, and their tag scores
     and transitions lie one after another."""
 
-    def __init__(
-        self, settings: NetworkSettings, cut: Cut, features: int, tags: int, layers: int = 1
-    ) -> None:
+    def __init__(self, settings: NetworkSettings, cut: Cut, tags: int, layers: int = 1) -> None:
         super().__init__()
-        width = settings.width
+        width, features = settings.width, cut.pretrained.config.hidden_size
         self.upper = cut.tuned_layers()
         # A few dimensions of a transformer's states dwarf the others, so each is standardised.
         self.standard = nn.BatchNorm1d(features, affine=False, momentum=0.02)
@@ -99,7 +97,7 @@ def tagging_loss(
     emissions: Tensor,
     transitions: Tensor,
     lattices: Sequence[Sequence[Lattice]],
-    tags: Sequence[Sequence[list[int]]],
+    tags: Sequence[Sequence[Gold]],
 ) -> Tensor:
     """A stand-in with the gradient of the CRFs' negative log-likelihood, which is the expected
     counts less the gold ones. The lattices, by sentence and layer, have done that work."""
@@ -110,8 +108,13 @@ def tagging_loss(
         for layer, (lattice, gold) in enumerate(zip(own, wanted, strict=True)):
             row[: len(gold), layer], steps = lattice.expected()
             on_steps[layer] += steps
-            row[range(len(gold)), layer, gold] -= 1
-            np.subtract.at(on_steps[layer], (gold[:-1], gold[1:]), 1)
+            if isinstance(gold, list):
+                row[range(len(gold)), layer, gold] -= 1
+                np.subtract.at(on_steps[layer], (gold[:-1], gold[1:]), 1)
+            else:
+                gold_tags, gold_steps = lattice.given(gold).expected()
+                row[: len(gold), layer] -= gold_tags
+                on_steps[layer] -= gold_steps
     return (emissions * torch.from_numpy(on_tags).flatten(2)).sum() + (
         transitions * torch.from_numpy(on_steps).flatten(0, 1)
     ).sum()

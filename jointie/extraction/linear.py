@@ -13,8 +13,11 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse, special
 
-from jointie.scoring.features import Features
-from jointie.scoring.lattice import Lattice
+from jointie.extraction.features import Features
+from jointie.extraction.lattice import Lattice
+from jointie.extraction.scorer import CrfSettings
+
+PARTIAL_STEPS = {"maxiter": 100, "maxcor": 6}
 
 Example = tuple[Features, Hashable, float]  # with its class and its weight
 
@@ -70,7 +73,8 @@ class Classifier:
         matrix.eliminate_zeros()
         numbers = np.array([classes.index(answer) for answer in answers])
         weights = np.zeros((len(index), len(classes)))
-        for number in range(len(classes) == 2, len(classes)):  # of two, the first keeps score 0
+        first = 1 if len(classes) == 2 else 0  # of two classes, the first keeps the score 0
+        for number in range(first, len(classes)):
             model = LogisticRegression(C=c, solver="liblinear", fit_intercept=False, tol=1e-3)
             weights[:, number] = model.fit(matrix, numbers == number, importance).coef_[0, 1:]
         return cls(classes, list(index), weights.round(4))
@@ -118,6 +122,38 @@ class Tagger:
         weights[features.index("bias"), unseen] = -30.0
         return cls(features, weights, transitions)
 
+    @classmethod
+    def from_partial_labels(
+        cls, sentences: Sequence[list[Features]], possible: Sequence[np.ndarray], c2: float
+    ) -> Self:
+        """From each sentence's `possible_tags`, which CRFsuite cannot take. It maximises the
+        likelihood of the annotations, summed over the taggings that could have given them."""
+        from scipy.optimize import minimize
+
+        tokens, tags = list(chain.from_iterable(sentences)), possible[0].shape[1]
+        index = frequent([*tokens, ["bias"]])
+        matrix = _matrix(tokens, index)[:, 1:]
+        ends = np.cumsum([0, *map(len, sentences)]).tolist()
+
+        def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+            transitions, weights = np.split(parameters.reshape(-1, tags), [tags])
+            emissions = matrix @ weights
+            value, on_tags, on_steps = 0.0, np.empty_like(emissions), np.zeros((tags, tags))
+            for (start, end), gold in zip(pairwise(ends), possible, strict=True):
+                free = Lattice(emissions[start:end], transitions)
+                given = free.given(gold)
+                value += free.log_z() - given.log_z()
+                (free_tags, free_steps), (gold_tags, gold_steps) = free.expected(), given.expected()
+                on_tags[start:end] = free_tags - gold_tags
+                on_steps += free_steps - gold_steps
+            gradient = np.vstack([on_steps, matrix.T @ on_tags]).ravel()
+            return value + c2 * parameters @ parameters, gradient + 2 * c2 * parameters
+
+        start = np.zeros((tags + len(index)) * tags)
+        found = minimize(loss, start, jac=True, method="L-BFGS-B", options=PARTIAL_STEPS).x
+        transitions, weights = np.split(found.reshape(-1, tags).round(3), [tags])
+        return cls(list(index), weights, transitions)
+
     def lattices(self, sentences: Sequence[list[Features]]) -> list[Lattice]:
         emissions = self.linear(list(chain.from_iterable(sentences)))
         ends = np.cumsum([0, *map(len, sentences)]).tolist()
@@ -149,6 +185,7 @@ class TaggerData:
         crf = CRF(all_possible_transitions=True, **options)
         return crf.fit([self.items[n] for n in numbers], [self.tags[n] for n in numbers])
 
-    def train(self, numbers: Sequence[int], tags: int, **options: Any) -> Tagger:
+    def train(self, numbers: Sequence[int], tags: int, settings: CrfSettings) -> Tagger:
         """A tagger with so many tags, from some of the sentences."""
-        return Tagger.from_crf(self.fit(numbers, **options), self.features, tags)
+        crf = self.fit(numbers, c1=settings.c1, c2=settings.c2, max_iterations=settings.iterations)
+        return Tagger.from_crf(crf, self.features, tags)
