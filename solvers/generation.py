@@ -1,8 +1,6 @@
-"""Row generation: solving a large component by the few rows that its good answers violate.
+"""Row generation: cutting planes on a large component, whose rows are all at hand.
 
-Rows can only cost, so leaving some out gives a bound. Each round solves the rows kept so far, and
-keeps those that its answer violates. An optimum that violates no other row is the optimum. The kept
-rows usually fall into many small components.
+Good answers violate few of its rows, and those usually fall into many small components.
 """
 
 from __future__ import annotations
@@ -14,6 +12,7 @@ import numpy as np
 
 from jointie.solvers.arrays import Bools
 from jointie.solvers.components import extract, split
+from jointie.solvers.cutting_planes import cutting_planes
 from jointie.solvers.edits import Indices, only_rows, only_variables
 from jointie.solvers.local.moves import walker_at
 from jointie.solvers.local.wiring import definitions, wire
@@ -22,7 +21,7 @@ from jointie.solvers.solver import Clock, Outcome, unsettled, updated
 
 SMALLEST = 20_000  # the size of a component that is worth the rounds
 MOST_ROWS = 0.2  # the share of its rows past which too little is saved
-ROUNDS = 50
+MOST_ROUNDS = 50
 
 Solve = Callable[[Problem, Options], Solution]
 
@@ -43,57 +42,77 @@ def generate(problem: Problem, solution: Solution, solve: Solve, options: Option
     for done, component in enumerate(sorted(large, key=sizes.__getitem__)):
         if not clock.expired:
             limited = clock.share(options, 1 / (len(large) - done))
-            outcomes.append((component, _rounds(problem, component, solve, limited)))
+            generation = _Generation(extract(problem, component), solve, limited)
+            outcomes.append((component, generation.run()))
     return updated(problem, solution, outcomes) if outcomes else solution
 
 
-def _rounds(whole: Problem, component: int, solve: Solve, options: Options) -> Outcome:
-    clock, problem = Clock(options.time_limit), extract(whole, component)
-    wiring, kept = wire(problem), _Kept(problem)
-    low, high, weights = (wiring.rows[name].copy() for name in ("low", "high", "weight"))
-    values, proven = problem.scores > 0, False
-    best, best_objective, bound = None, -math.inf, math.inf
-    for done in range(ROUNDS):
-        walker = walker_at(wiring, values)
-        values, failing = walker.values.astype(bool), (walker.counts < low) | (walker.counts > high)
-        violated = np.flatnonzero((failing != (weights < 0)) & (weights != 0))
-        objective = problem.scores[values].sum() - np.abs(weights[violated]).sum()
-        if objective > best_objective:
-            best, best_objective = values.copy(), objective
-        missing = violated[~kept.rows[violated]]
-        if done and len(missing) == 0:
-            return Outcome(values if proven else best, proven, bound)
+class _Generation:
+    """A relaxation has some of the rows, the variables that they or the scores involve, and the
+    definitions of those."""
+
+    def __init__(self, whole: Problem, solve: Solve, options: Options) -> None:
+        self.whole, self.solve, self.options = whole, solve, options
+        self.clock = Clock(options.time_limit)
+        self.wiring, self.definitions = wire(whole), definitions(whole)
+        self.rows, self.variables = np.zeros(len(whole.weights), bool), whole.scores != 0
+        self.values, self.rounds = whole.scores > 0, 0  # of the latest relaxation
+        self.incumbent: Bools | None = None
+        self.objective, self.bound = -math.inf, math.inf
+
+    def run(self) -> Outcome:
+        self._add(self._missing_rows())
+        if not self._is_worth_solving():
+            return Outcome(self.incumbent)
+        _, last, converged = cutting_planes(
+            self._relaxation(), self._solve, self._separate, self.clock
+        )
+        if last.status == Status.INFEASIBLE:
+            return Outcome(proven=True)
+        if converged and last.status == Status.OPTIMAL:
+            return Outcome(self.values, proven=True, bound=self.bound)
+        return Outcome(self.incumbent, bound=self.bound)
+
+    def _solve(self, relaxation: Problem) -> Solution:
+        self.rounds += 1
+        return self.solve(relaxation, self.clock.share(self.options, 0.5))
+
+    def _separate(self, relaxation: Problem, found: Solution) -> Problem | None:
+        if found.status > Status.FEASIBLE:
+            return None
+        self.bound = min(self.bound, found.bound)
+        self.values[self.variables] = found.values
+        missing = self._missing_rows()
+        if len(missing) == 0:
+            return relaxation
+        self._add(missing)
+        return self._relaxation() if self._is_worth_solving() else None
+
+    def _missing_rows(self) -> Indices:
+        """Those that the latest values violate. The values may become the incumbent."""
+        walker, rows = walker_at(self.wiring, self.values), self.wiring.rows
+        self.values, weights = walker.values.astype(bool), rows["weight"]
+        fails = (walker.counts < rows["low"]) | (walker.counts > rows["high"])
+        violated = np.flatnonzero(np.where(fails, weights > 0, weights < 0))
+        objective = self.whole.scores[self.values].sum() - np.abs(weights[violated]).sum()
+        if objective > self.objective:
+            self.incumbent, self.objective = self.values.copy(), objective
+        missing = violated[~self.rows[violated]]
         # Soft rows wait, since an answer that breaks hard rows says little about which matter.
         hard = missing[weights[missing] == math.inf]
-        kept.add(hard if len(hard) else missing)
-        if clock.expired or kept.rows.mean() > MOST_ROWS:
-            break
-        relaxed = solve(kept.problem(), clock.share(options, 0.5))
-        if relaxed.status == Status.INFEASIBLE:
-            return Outcome(proven=True)
-        if relaxed.status == Status.UNKNOWN:
-            break
-        values[kept.variables], proven = relaxed.values, relaxed.status == Status.OPTIMAL
-        bound = min(bound, relaxed.bound)
-    return Outcome(best, bound=bound)
+        return hard if len(hard) else missing
 
-
-class _Kept:
-    """Some rows, the variables that they or the scores involve, and the definitions of those."""
-
-    def __init__(self, whole: Problem) -> None:
-        self._whole, self._definitions = whole, definitions(whole)
-        self.rows, self.variables = np.zeros(len(whole.weights), bool), whole.scores != 0
-
-    def add(self, rows: Indices) -> None:
-        defined, first, second = self._definitions
-        while True:  # definitions involve further variables
+    def _add(self, rows: Indices) -> None:
+        defined, first, second = self.definitions
+        while len(rows):  # definitions involve further variables
             self.rows[rows] = True
-            self.variables[only_rows(self._whole, rows).constraints.literals >> 1] = True
-            missing = self.variables[defined] & ~self.rows[first]
-            if not missing.any():
-                return
-            rows = np.concatenate((first[missing], second[missing]))
+            self.variables[only_rows(self.whole, rows).constraints.literals >> 1] = True
+            undefined = self.variables[defined] & ~self.rows[first]
+            rows = np.concatenate((first[undefined], second[undefined]))
 
-    def problem(self) -> Problem:
-        return only_variables(only_rows(self._whole, np.flatnonzero(self.rows)), self.variables)
+    def _is_worth_solving(self) -> bool:
+        is_small = self.rows.mean() <= MOST_ROWS
+        return is_small and self.rounds < MOST_ROUNDS and not self.clock.expired
+
+    def _relaxation(self) -> Problem:
+        return only_variables(only_rows(self.whole, np.flatnonzero(self.rows)), self.variables)

@@ -1,8 +1,8 @@
 """The best few assignments, in order.
 
-Each component is ranked alone, and only as far as its answers can matter. Under `auto`, a circuit
-lists them where it can. Otherwise the assignments are split into regions whose best and second best
-are known. The best second best is the next answer, and splitting its region takes two more solves.
+Each component is ranked alone, and only as far as its answers can matter. The solver lists them
+where it can. Otherwise the assignments are split into regions whose best and second best are known.
+The best second best is the next answer, and splitting its region takes two more solves.
 """
 
 from __future__ import annotations
@@ -11,27 +11,23 @@ import bisect
 import heapq
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from jointie.solvers.arrays import Bools, Ints
-from jointie.solvers.circuits import LIGHT, Circuit, compile_circuit
-from jointie.solvers.circuits.ranking import Ranked
-from jointie.solvers.circuits.settle import settled_by
 from jointie.solvers.components import extract, objectives, split
+from jointie.solvers.cutting_planes import cutting_planes
 from jointie.solvers.edits import only_rows, side_by_side, with_clauses
-from jointie.solvers.events import potentials
 from jointie.solvers.problem import Options, Problem, Solution, Status
-from jointie.solvers.solver import DEFAULTS, Clock, Solver, solution_of
+from jointie.solvers.solver import DEFAULTS, Answers, Clock, Outcome, Solver, unsettled, updated
+from jointie.solvers.watch import advising
 
 LARGE = 5_000  # the size of a component that is worth ranking by fewer rows
-MOST_ROUNDS = 20  # of adding rows
 SPARE = 10  # answers past the k-th, which show more of the missing rows in one round
-
-Answers = Iterator[tuple[float, Bools]]  # best first, each with its loss against the best
 
 
 class Ranking(NamedTuple):
@@ -70,7 +66,7 @@ class _Splitter(_Ranker):
         self._heap: list[tuple[float, int, Region, Bools]] = []
 
     def without_best(self, region: Region) -> Problem:
-        different = 2 * np.arange(len(region.best)) + region.best
+        different = 2 * np.arange(len(region.best)) + np.where(region.best, 1, 0)
         literals = np.concatenate((region.fixed, different)).astype(np.int32)
         lengths = np.array([1] * len(region.fixed) + [len(different)], np.int32)
         return with_clauses(self.problem, literals, lengths)
@@ -85,7 +81,8 @@ class _Splitter(_Ranker):
         self.answers.append(second)
         self.losses.append(loss)
         at = int(np.argmax(best != second))
-        self.regions = [Region((*fixed, 2 * at + (not own[at])), own) for own in (best, second)]
+        literals = (2 * at, 2 * at + 1) if best[at] else (2 * at + 1, 2 * at)
+        self.regions = [Region((*fixed, literals[0]), best), Region((*fixed, literals[1]), second)]
         return True
 
 
@@ -101,77 +98,100 @@ def k_best(
     An answer after the first is `OPTIMAL` only if its rank is proven. A group's last answer is
     `OPTIMAL` only if it is the k-th, or if there are no more.
     """
-    clock, circuit = Clock(options.time_limit), None
-    best = solver.solve(problem, options)
-    if k > 1 and solver.name == "auto":
-        seconds = clock.share(options, 0.5).time_limit
-        circuit = compile_circuit(problem, effort=LIGHT, time_limit=seconds)
-        best = settled_by(circuit, problem, best)
-    return _rank(problem, best, circuit, k, solver, clock.share(options), groups)
+    clock, best = Clock(options.time_limit), solver.solve(problem, options)
+    groups = np.zeros(len(best.statuses), np.int32) if groups is None else groups
+    if k == 1:
+        return Ranking([best], np.ones(groups.max(initial=0) + 1, np.int32))
+    with advising(options.time_limit, f"the {k:,} best answers under these rules"):
+        listed = solver.rank(problem, k, clock.share(options, 0.5))
+        return _rank(problem, best, listed, k, solver, clock.remaining(options), groups)
 
 
 def _rank(
     problem: Problem,
     best: Solution,
-    circuit: Circuit | None,
+    listed: dict[int, Answers],
     k: int,
     solver: Solver,
     options: Options,
-    groups: Ints | None = None,
+    groups: Ints,
 ) -> Ranking:
     parts, clock = split(problem.constraints), Clock(options.time_limit)
-    groups = np.zeros(parts.number, np.int32) if groups is None else groups
+    best = _with_first_listed(problem, best, listed)
     unproven = set(groups[best.statuses != Status.OPTIMAL].tolist())
     unsolved = set(groups[best.statuses > Status.FEASIBLE].tolist())
-    ranked = circuit.ranked(potentials(problem)) if circuit else None
     rankers: dict[int, dict[int, _Ranker]] = defaultdict(dict)
-    for component, group in enumerate(groups.tolist()):
-        values = best.values[parts.variables_of(component)]
-        if k == 1 or not len(values) or group in unsolved:
+    for component in _worth_ranking(problem, groups, k).tolist():
+        group, values = int(groups[component]), best.values[parts.variables_of(component)]
+        if group in unsolved:
             continue
-        if circuit and ranked and circuit.covered[component]:
-            rankers[group][component] = _Ranker(values, _listed(problem, ranked, component, k))
-            continue
-        own, top = extract(problem, component), best.objectives[component]
-        large = circuit and parts.sizes[component] >= LARGE and group not in unproven
-        listed = _by_fewer_rows(own, k, solver, clock.share(options, 0.5)) if large else None
-        rankers[group][component] = (
-            _Ranker(values, listed) if listed else _Splitter(values, own, top)
-        )
+        answers = listed.get(component)
+        if answers is None:
+            own = extract(problem, component)
+            if solver.chooses_methods and parts.sizes[component] >= LARGE and group not in unproven:
+                answers = _by_fewer_rows(own, k, solver, clock.share(options, 0.5))
+        if answers is None:
+            rankers[group][component] = _Splitter(values, own, best.objectives[component])
+        else:
+            rankers[group][component] = _Ranker(values, answers)
 
-    unproven |= _advance_all(rankers, k, solver, clock.share(options))
+    unproven |= _advance_all(rankers, k, solver, clock.remaining(options))
     return _put_together(problem, best, rankers, k, groups, unproven - unsolved)
 
 
-def _listed(problem: Problem, ranked: Ranked, component: int, k: int) -> Answers:
+def _with_first_listed(problem: Problem, best: Solution, listed: dict[int, Answers]) -> Solution:
+    """A component that the solver left open is settled by the first answer in its list."""
+    outcomes = []
+    for component in listed.keys() & unsettled(best).tolist():
+        _, values = next(listed[component], (0.0, None))
+        outcomes.append((component, Outcome(values, proven=True)))
+    return updated(problem, best, outcomes) if outcomes else best
+
+
+def _worth_ranking(problem: Problem, groups: Ints, k: int) -> Ints:
+    """The components with variables. Of those without rows, each group's k - 1 cheapest will do."""
     parts = split(problem.constraints)
-    for loss, events in ranked.worlds(component, k):
-        values = np.zeros(len(parts.variables_of(component)), bool)
-        values[parts.local[events[events < len(problem.scores)]]] = True
-        yield loss, values
+    has_variables, has_rows = np.diff(parts.variable_starts) > 0, np.diff(parts.row_starts) > 0
+    lone = np.flatnonzero(has_variables & ~has_rows)
+    losses = np.abs(problem.scores[parts.variables[parts.variable_starts[lone]]])
+    lone = lone[np.lexsort((losses, groups[lone]))]
+    places = np.arange(len(lone)) - np.searchsorted(groups[lone], groups[lone])
+    wanted = has_variables & has_rows
+    wanted[lone[places < k - 1]] = True
+    return np.flatnonzero(wanted)
 
 
 def _by_fewer_rows(problem: Problem, k: int, solver: Solver, options: Options) -> Answers | None:
-    """Ranks under the keys and those rows that good answers violate, which are often narrow where
-    all the rows are not. Leaving rows out only flatters, so a ranking that violates none is right.
-    """
+    """Cutting planes from the keys. The rows that good answers violate are often narrow enough for
+    the solver to list, where all the rows are not."""
     rows, clock = problem.constraints, Clock(options.time_limit)
-    kept = (problem.weights == np.inf) & (rows.low == 1) & (rows.high == 1)
-    for _ in range(MOST_ROUNDS):
+
+    def ranking(kept: Bools, count: int) -> list[Solution]:
+        """Empty unless it is proven."""
         fewer = only_rows(problem, np.flatnonzero(kept))
-        circuit = compile_circuit(fewer, effort=LIGHT, time_limit=clock.left)
-        if not circuit.covered.all():
+        found = [solver.solve(fewer, clock.remaining(options))]
+        if count > 1:
+            listed = solver.rank(fewer, count, clock.remaining(options))
+            groups = np.zeros(len(found[0].statuses), np.int32)
+            if len(listed) < len(groups):
+                return []
+            found, _ = _rank(fewer, *found, listed, count, solver, clock.remaining(options), groups)
+        return found if found[-1].status == Status.OPTIMAL else []
+
+    def separate(kept: Bools, found: list[Solution]) -> Bools | None:
+        if not found:
             return None
-        best = settled_by(circuit, fewer, solution_of(fewer, fewer.scores > 0))
-        missing = problem.violated(best.values) & ~kept
-        if not missing.any():
-            found = _rank(fewer, best, circuit, k + SPARE, solver, clock.share(options)).solutions
-            violated = np.array([problem.violated(each.values) & ~kept for each in found])
-            if not violated[:k].any() and found[-1].status == Status.OPTIMAL:
-                return ((best.objective - each.objective, each.values) for each in found[:k])
-            missing = violated.any(axis=0)
-        kept |= missing
-    return None
+        missing = np.array([problem.violated(each.values) & ~kept for each in found])
+        return kept | missing.any(axis=0) if missing[:k].any() else kept
+
+    kept = (problem.weights == np.inf) & (rows.low == 1) & (rows.high == 1)
+    for count in (1, k + SPARE):  # the best answer alone finds most rows, and sooner
+        kept, found, converged = cutting_planes(
+            kept, partial(ranking, count=count), separate, clock
+        )
+        if not converged:
+            return None
+    return ((found[0].objective - each.objective, each.values) for each in found[:k])
 
 
 def _advance_all(
@@ -182,7 +202,7 @@ def _advance_all(
     active = {group: list(own.values()) for group, own in rankers.items()}
     smallest = {group: list[float]() for group in active}  # losses, up to k - 1 of them
     while active and not clock.expired:
-        doubtful |= _find_seconds(active, solver, clock.share(options))
+        doubtful |= _find_seconds(active, solver, clock.remaining(options))
         for group, own in list(active.items()):
             own = [ranker for ranker in own if ranker.advance()]
             for ranker in own:
@@ -239,7 +259,7 @@ def _put_together(
                 values[parts.variables_of(component)] = rankers[group][component].answers[answer]
         reached, statuses = objectives(problem, values), best.statuses.copy()
         # A lone first answer must not read as the only one that there is.
-        statuses[doubtful & ((rank > 0) | (found[groups] == 1) & (k > 1))] = Status.FEASIBLE
+        statuses[doubtful & ((rank > 0) | (found[groups] == 1))] = Status.FEASIBLE
         bounds = np.where(statuses == Status.OPTIMAL, reached, best.bounds)
         solutions.append(
             replace(best, values=values, statuses=statuses, objectives=reached, bounds=bounds)

@@ -13,12 +13,12 @@ import numpy as np
 from jointie.bench.measure import Row, once, row, warm
 from jointie.bench.peers import DIGITS, FREE, PEERS
 from jointie.bench.workloads import Workload
-from jointie.mln.inference.best import solve
+from jointie.mln.grounding.network import Network
 from jointie.solvers.arrays import Floats
 from jointie.solvers.components import extract, split
 from jointie.solvers.edits import side_by_side
 from jointie.solvers.lowering import lower
-from jointie.solvers.problem import Options, Problem
+from jointie.solvers.problem import Options, Problem, Solution
 from jointie.solvers.registry import get_solver
 from jointie.solvers.solver import SolverUnavailable
 
@@ -101,6 +101,10 @@ def _run_peer(peer: str, pieces: Sequence[Problem]) -> tuple[Floats, Floats]:
 def new_weights(batch: Workload, repeats: int) -> Iterator[Row]:
     network = batch.network()
     scores = network.local_scores.copy()
+
+    def solve(network: Network) -> Solution:
+        return get_solver("auto").solve(network.problem)
+
     first = warm(lambda: solve(batch.network()), repeats)
     again = warm(lambda: solve(network.reweighted(scores=scores)), repeats)
     other = network.reweighted(scores=scores)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from jointie.mln.errors import InputError, setting
-from jointie.mln.grounding.compiled import compiled
 from jointie.mln.grounding.grounder import Cut, Grounder
 from jointie.mln.grounding.kernels import FALSE
 from jointie.mln.grounding.relation import Relation, filled
@@ -21,7 +21,8 @@ from jointie.mln.grounding.world import (
     blaming,
     constraints_of,
 )
-from jointie.solvers.arrays import Bools, Floats, Ints
+from jointie.mln.notes import Note
+from jointie.solvers.arrays import Bools, Floats, Ints, totals
 from jointie.solvers.problem import Problem
 from jointie.solvers.solver import Clock
 
@@ -48,71 +49,57 @@ def add_or_defer(grounder: Grounder, rule: CompiledRule, clock: Clock, lazy: boo
             text = f"grounding `{rule.rule.text}` takes too long; raise {setting('time_limit')}"
             if not lazy:
                 raise InputError(text, rule.rule.place) from None
-            grounder.deferred.append(Unfinished())
+            grounder.deferred.append(Unfinished(f"`{rule.rule.text}`"))
             for instance in range(len(grounder.instances)):
-                grounder.warnings[instance].append(text)
+                grounder.warnings[instance].append(Note("slow grounding", None, text))
         else:
             raise
     finally:
         world.budget = Budget()
 
 
-class Unfinished:
+class Unfinished(NamedTuple):
     """A rule that there was no time to ground, so that no answer is known to keep it."""
 
-    def cut(self, values: Bools, clock: Clock, rival: Bools | None = None) -> Cut:
-        return Cut(0, math.inf)
+    text: str
 
-    def guess(self, problem: Problem, values: Bools, clock: Clock) -> None:
-        return None
+    def cut(self, values: Bools, clock: Clock) -> Cut:
+        return Cut(math.inf)
 
 
 class LazyRule:
     def __init__(self, grounder: Grounder, rule: CompiledRule) -> None:
-        program = grounder.program
-        self.grounder = grounder
-        self.rule = CompiledRule(
-            program,
-            rule.family,
-            compiled(program).constants,
-            grounder.uncertain,
-            violated_only=True,
-        )
+        self.grounder, self.rule, self.text = grounder, rule.violated_only, f"`{rule.rule.text}`"
         self._weights = np.array([it.weight if isinstance(it.weight, float | int) else 0.0
-                                  for it in program.rules])  # fmt: skip
+                                  for it in grounder.program.rules])  # fmt: skip
         self._added = np.empty((0, 2 + len(rule.variables)), np.int32)  # see `_violated`
-        self._warned = False
+        self._has_read_facts = False
+        if rule.rule.hard and not grounder.world.as_tuffy:
+            grounder.falsehoods()  # `refute` needs them, and a search cannot gain variables
 
-    def guess(self, problem: Problem, values: Bools, clock: Clock) -> None:
-        return None
-
-    def cut(self, values: Bools, clock: Clock, rival: Bools | None = None) -> Cut:
-        """The groundings that the rival keeps go first, since they tell the two answers apart."""
-        telling, shared = _Pile(), _Pile()
-        broken: list[Block] = []
-        total, finished = 0.0, True
+    def cut(self, values: Bools, clock: Clock) -> Cut:
+        """It adds rows up to the size of a round, and only counts the cost of the others."""
+        blocks, keys, broken = list[Block](), list[Ints](), list[Block]()
+        unlisted, room = np.zeros(len(self.grounder.instances)), ROUND
         with blaming(self.rule.rule, self.grounder.world.limit):
-            for block, keys, done in self._violated(values, broken):
-                total += np.abs(self._weights_of(block)).sum()
-                both = self._violates(rival, block) if rival is not None else False
-                telling.take(block, keys, np.ones(len(keys), bool) & ~np.asarray(both))
-                shared.take(block, keys, np.ones(len(keys), bool) & both)
-                hopeless = total == math.inf and telling.overflowed
-                if hopeless or (done < 1 - 1e-9 and clock.expired):
-                    finished = False
+            for block, own_keys, done in self._violated(values, broken):
+                lengths = block.rows.lengths
+                fits = lengths.cumsum() - lengths < room
+                if fits.any():
+                    blocks.append(_only(block, fits))
+                    keys.append(own_keys[fits])
+                    room -= int(lengths[fits].sum())
+                costs = np.abs(self._weights_of(block)[~fits])
+                unlisted += totals(block.bindings[~fits, 0], costs, len(unlisted))
+                if (unlisted == math.inf).all() or (done < 1 - 1e-9 and clock.expired):
+                    unlisted[:] = math.inf
                     break
-            blocks = telling.blocks + shared.blocks
-            self._add(blocks, [*telling.keys, *shared.keys])
-        if broken and finished and not self._warned:
-            self.grounder.warn(broken)
-            self._warned = True
-
-        added = sum(len(block.rules) for block in blocks)
-        if finished and not (telling.overflowed or shared.overflowed):
-            return Cut(added, 0.0)
-        if not finished or total == math.inf:
-            return Cut(added, math.inf)
-        return Cut(added, total - sum(np.abs(self._weights_of(block)).sum() for block in blocks))
+            else:
+                if not self._has_read_facts:
+                    self.grounder.refute(broken)
+                self._has_read_facts = True
+            self._add(blocks, keys)
+        return Cut(unlisted, is_last=not unlisted.any())
 
     def _violated(self, values: Bools, broken: list[Block]) -> Iterator[tuple[Block, Ints, float]]:
         """The violated rows that the network lacks, with their keys and the share that is done.
@@ -121,8 +108,7 @@ class LazyRule:
         """
         world, added = self.grounder.world, Relation.true(self._added)
         for name, atoms in self.grounder.candidates.items():
-            true = np.append(np.ones(atoms.fixed, bool), values[atoms.variables])
-            world[in_answer(name)] = Relation.true(atoms.relation.rows[true])
+            world[in_answer(name)] = Relation.true(atoms.relation.rows[atoms.holding(values)])
         for number, (block, done) in enumerate(self.rule.blocks(world, broken)):
             block = _only(block, self._violates(values, block))
             clause = filled(len(block.rules), number % len(self.rule.gates))
@@ -145,27 +131,6 @@ class LazyRule:
         grounder.blocks += blocks
         grounder.size = size
         self._added = np.concatenate([self._added, *keys])
-
-
-class _Pile:
-    """Rows up to the size of a round."""
-
-    def __init__(self) -> None:
-        self.blocks: list[Block] = []
-        self.keys: list[Ints] = []
-        self.size = 0
-        self.overflowed = False
-
-    def take(self, block: Block, keys: Ints, wanted: Bools) -> None:
-        if self.overflowed or not wanted.any():
-            return
-        lengths = block.rows.lengths * wanted
-        taken = wanted & (self.size + np.cumsum(lengths) - lengths < ROUND)
-        self.overflowed = bool((wanted & ~taken).any())
-        if taken.any():
-            self.blocks.append(_only(block, taken))
-            self.keys.append(keys[taken])
-            self.size += int(lengths[taken].sum())
 
 
 def _only(block: Block, kept: Bools) -> Block:

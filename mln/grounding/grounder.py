@@ -23,8 +23,7 @@ from jointie.mln.language.printer import rule_text
 from jointie.mln.language.syntax import Program, Rule
 from jointie.mln.language.tokens import spell
 from jointie.mln.notes import Note
-from jointie.solvers.arrays import Bools, Ints
-from jointie.solvers.problem import Problem
+from jointie.solvers.arrays import Bools, Floats, Ints
 from jointie.solvers.solver import Clock
 
 if TYPE_CHECKING:
@@ -35,18 +34,19 @@ STRUCTURE = -3  # in place of a rule's number, for the first structure; the othe
 
 
 class Cut(NamedTuple):
-    added: int  # rows
-    unlisted: float  # the cost of violated groundings that still have no row; inf if not known
+    """What a deferred constraint found in an answer, besides the rows that it added."""
+
+    unlisted: Floats | float = 0.0  # by instance: the cost of violated groundings without a row
+    is_last: bool = True  # another call would add no row
 
 
 class Deferred(Protocol):
     """A constraint with too many rows to list, which adds those that an answer violates."""
 
-    def cut(self, values: Bools, clock: Clock, rival: Bools | None = None) -> Cut:
-        """Add violated rows to the grounder. The ``rival`` is the best answer so far."""
+    text: str  # in the user's words
 
-    def guess(self, problem: Problem, values: Bools, clock: Clock) -> Bools | None:
-        """A good answer near these values that keeps the constraint, if it knows a quick way."""
+    def cut(self, values: Bools, clock: Clock) -> Cut:
+        """Add violated rows to the grounder. A cost that it cannot work out in time is inf."""
 
 
 class Grounder:

@@ -67,7 +67,7 @@ class CompiledRule:
         normalise = Normaliser(program)
         node = normalise(family.formula)
         self.variables = free_variables(family.formula)
-        self._node, self._uncertain = node, uncertain
+        self._program, self._node, self._uncertain = program, node, uncertain
 
         # Evidence decides every other grounding. Those that break a hard rule are wanted too.
         found = ways(negate(node) if rule.hard else Every((negate(node), node)), uncertain)
@@ -105,6 +105,11 @@ class CompiledRule:
             or getattr(part.base, "predicate", "") in self._uncertain
         ]
         return left[0] if len(left) == 1 and isinstance(left[0], Every | Differ) else node
+
+    @cached_property
+    def violated_only(self) -> CompiledRule:
+        known = self.plan.constants
+        return CompiledRule(self._program, self.family, known, self._uncertain, violated_only=True)
 
     @cached_property
     def sparse(self) -> bool:

@@ -5,25 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from jointie.mln.grounding.network import Network
-from jointie.mln.inference.choice import solver_of
 from jointie.mln.inference.conflicts import broken, conflict, least_violating
-from jointie.mln.inference.lazy import including, solve_lazily
+from jointie.mln.inference.lazy import including
 from jointie.mln.instance import Answer
+from jointie.solvers.cutting_planes import cutting_planes
 from jointie.solvers.problem import Options, Solution, Status
-from jointie.solvers.solver import DEFAULTS, Clock, Solver, solution_of
+from jointie.solvers.solver import Clock, Solver, solution_of
 
 WAIVERS_SHOWN = 10  # for one instance
-
-
-def solve(network: Network, solver: str | Solver = "auto", options: Options = DEFAULTS) -> Solution:
-    """For a network that defers nothing."""
-    return solve_lazily(network, solver_of(solver), options)[1]
-
-
-def best(
-    network: Network, solver: str | Solver = "auto", options: Options = DEFAULTS
-) -> list[Answer]:
-    return answers_of(*solve_lazily(network, solver_of(solver), options))
 
 
 def answers_of(network: Network, solution: Solution, guesses: bool = False) -> list[Answer]:
@@ -42,14 +31,14 @@ def answers_of(network: Network, solution: Solution, guesses: bool = False) -> l
 def waive_fewest(network: Network, solver: Solver, options: Options) -> tuple[Network, Solution]:
     """The best answer that breaks the fewest ground hard rules, in a network that waives those."""
     clock = Clock(options.time_limit)
-    while True:
-        found = least_violating(
-            network, solver, clock.share(options, 0.5 if network.deferred else 1)
-        )
-        grown = including(network, found.values)
-        if grown is network or clock.expired:
-            break
-        network = grown
+
+    def fewest(network: Network) -> Solution:
+        share = 0.5 if network.deferred else 1  # so that further rounds have time
+        return least_violating(network, solver, clock.share(options, share))
+
+    grown, found, converged = cutting_planes(
+        network, fewest, lambda network, found: including(network, found.values), clock
+    )
 
     notes: dict[int, list[str]] = {}
     rows = broken(grown, found.values)
@@ -58,7 +47,7 @@ def waive_fewest(network: Network, solver: Solver, options: Options) -> tuple[Ne
         listed = "; ".join(map(grown.describe, own[:WAIVERS_SHOWN]))
         notes[instance] = [f"the answer breaks {len(own):,} hard grounding(s), such as {listed}"]
     if found.status > Status.FEASIBLE:  # not even the keys hold
-        return network, found
+        return grown, found if converged else solution_of(grown.problem, found.values)
     hard = grown.problem.weights == np.inf
     waived = grown.waiving(np.flatnonzero(hard & grown.problem.violated(found.values)), notes)
-    return waived, found if grown is network else solution_of(waived.problem, found.values)
+    return waived, found if converged else solution_of(waived.problem, found.values)

@@ -7,7 +7,8 @@ import numpy as np
 from jointie.mln.grounding.network import KEY, Network
 from jointie.mln.inference.lazy import including
 from jointie.mln.instance import Atoms
-from jointie.solvers.arrays import Floats, Ints
+from jointie.solvers.arrays import Bools, Floats, Ints
+from jointie.solvers.cutting_planes import cutting_planes
 from jointie.solvers.greedy import granted
 
 
@@ -16,22 +17,21 @@ def greedy(network: Network, cascade: bool = False) -> list[Atoms]:
 
     A ``cascade`` finishes one predicate before it starts the next. Soft rules play no part.
     """
-    previous = None
-    while True:  # a deferred rule gains the rows that the last answer broke
-        values = network.completed(granted(network.problem, _wishes(network, cascade)))
-        grown = including(network, values)
-        atoms = values[: network.atom_count].tobytes()
-        if grown is network or atoms == previous:
-            return list(network.true_atoms(values))
-        network, previous = grown, atoms
+
+    def assigned(network: Network) -> Bools:
+        return network.completed(granted(network.problem, _literals(network, cascade)))
+
+    network, values, _ = cutting_planes(network, assigned, including)
+    return list(network.true_atoms(values))
 
 
-def _wishes(network: Network, cascade: bool) -> Ints:
+def _literals(network: Network, cascade: bool) -> Ints:
     """For each atom the literal that the scores favour, in the order of settling."""
     margins = _margins(network)[: network.atom_count]
-    stages = _stages(network)[network.predicate[: network.atom_count]] * cascade
-    order = np.lexsort((-np.abs(margins), stages))
-    return (2 * order + (margins[order] <= 0)).astype(np.int32)
+    order = np.argsort(-np.abs(margins), kind="stable")
+    if cascade:
+        order = order[_stages(network)[network.predicate[order]].argsort(kind="stable")]
+    return np.where(margins[order] > 0, 2 * order, 2 * order + 1).astype(np.int32)
 
 
 def _margins(network: Network) -> Floats:

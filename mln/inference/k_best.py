@@ -8,12 +8,14 @@ from jointie.mln.errors import InputError
 from jointie.mln.grounding.network import Network
 from jointie.mln.inference.choice import solver_of
 from jointie.mln.inference.conflicts import conflict
-from jointie.mln.inference.lazy import including, solve_lazily
+from jointie.mln.inference.lazy import deferred_text, including, solve_lazily
 from jointie.mln.instance import Answer
 from jointie.solvers import k_best as numeric
+from jointie.solvers.cutting_planes import LastRound, cutting_planes
 from jointie.solvers.kernels import running_time
-from jointie.solvers.problem import Options, Status
+from jointie.solvers.problem import Options, Solution, Status
 from jointie.solvers.solver import DEFAULTS, Clock, Solver, solution_of
+from jointie.solvers.watch import advising
 
 MAX_K = 10_000
 
@@ -39,24 +41,37 @@ def k_best(
 def _ranking(
     network: Network, k: int, solver: Solver, options: Options
 ) -> tuple[Network, numeric.Ranking]:
-    """Missing rows only flatter an answer, so a ranking that violates none is the true one."""
     if not network.deferred:
         groups = network.component_instance
         return network, numeric.k_best(network.problem, k, solver, options, groups)
     clock = Clock(options.time_limit)
-    network, first = solve_lazily(network, solver, clock.share(options, 0.5))
-    if k > 1 and first.status == Status.OPTIMAL and network.structures:
-        started = running_time()
-        for structure in network.structures:
-            structure.add_around(first.values)
-        network = network.grown(started)
-    while k > 1 and first.status == Status.OPTIMAL and not clock.expired:
-        ranking = numeric.k_best(network.problem, k, solver, clock.share(options, 0.5))
-        grown = including(network, *(each.values for each in ranking.solutions))
-        if grown is network:
+    if network.structures and solver.chooses_methods and k > 1:
+        from jointie.mln.inference.structured.ranking import rank_trees  # SciPy is slow to import
+
+        if solutions := rank_trees(network, k, solver, options):
+            return network, numeric.Ranking(solutions, np.array([len(solutions)], np.int32))
+    network, best = solve_lazily(network, solver, clock.share(options, 0.5))
+    if k > 1 and best.status == Status.OPTIMAL:
+        with advising(options.time_limit, f"the {k:,} best answers under {deferred_text(network)}"):
+            network, ranking, converged = _by_cutting_planes(
+                network, best, k, solver, options, clock
+            )
+        if converged:
             return network, ranking
-        network = grown
-    if k > 1 and first.status == Status.OPTIMAL:  # but the ranking is not complete
-        first = solution_of(network.problem, first.values)
-        first.statuses[:] = Status.FEASIBLE
-    return network, numeric.Ranking([first], np.ones(1, np.int32))
+        best = solution_of(network.problem, best.values)
+        best.statuses[:] = Status.FEASIBLE  # or it would read as the only answer that there is
+    return network, numeric.Ranking([best], np.ones(1, np.int32))
+
+
+def _by_cutting_planes(
+    network: Network, best: Solution, k: int, solver: Solver, options: Options, clock: Clock
+) -> LastRound[Network, numeric.Ranking]:
+    started = running_time()
+    for structure in network.structures:
+        structure.add_around(best.values)
+    return cutting_planes(
+        network.grown(started),
+        lambda network: numeric.k_best(network.problem, k, solver, clock.share(options, 0.5)),
+        lambda network, ranking: including(network, *(it.values for it in ranking.solutions)),
+        clock,
+    )

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from jointie.mln.grounding.network import Network
 from jointie.mln.inference.gold import nearest_gold
 from jointie.mln.inference.lazy import including, solve_lazily
-from jointie.mln.inference.structured.halves import Halves
-from jointie.mln.inference.structured.tree_sums import tree_sums
+from jointie.mln.inference.structured.tree_sums import TreeSums
 from jointie.mln.instance import Atoms
 from jointie.solvers.arrays import Bools, Floats
-from jointie.solvers.components import split
 from jointie.solvers.edits import only_rows, with_rows
 from jointie.solvers.kernels import running_time
 from jointie.solvers.problem import Options, Problem, Solution
@@ -55,20 +52,13 @@ class CuttingPlanes(Solver):
         return solution
 
 
-class Determinants:
-    """Sums over the deferred trees of such a problem, read like a `Circuit`."""
+class Determinants(TreeSums):
+    """Only for the components that are ``used``."""
 
     def __init__(self, network: Network, problem: Problem, used: Bools) -> None:
-        self._network, self._problem, parts = network, problem, split(problem.constraints)
-        self.covered = np.zeros(parts.number, bool)
-        self.covered[parts.of_variable[Halves.of(network, problem).owned]] = True
+        super().__init__(network, problem)
         self.covered &= used
 
     def sums(self, potentials: Floats) -> tuple[Floats, Floats]:
-        """For one row of potentials: the log sum of each component, and each event's chance."""
-        scores, costs = np.split(potentials[0], [len(self._problem.scores)])
-        problem = replace(self._problem, scores=scores, weights=-costs)
-        log_z, true, fails = tree_sums(Halves.of(self._network, problem, summing=True))
-        parts = split(problem.constraints)
-        log_z += np.bincount(parts.of_row, costs.clip(0), parts.number)  # see `solvers.events`
-        return np.where(self.covered, log_z, 0)[None], np.concatenate((true, fails))[None]
+        log_z, chances = super().sums(potentials)
+        return np.where(self.covered, log_z, 0), chances

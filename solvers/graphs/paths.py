@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 
-from jointie.solvers.arrays import Floats, Ints
+from jointie.solvers.arrays import Bools, Floats, Ints
 
 DISTANCES = 2_000_000  # that are held at once
 
@@ -23,6 +23,14 @@ def groups_of(graph: csr_array, *, both_ways: bool = False) -> Ints:
     """A number for each node, shared by those that arcs join, or that can reach each other."""
     labels: Ints = connected_components(graph, connection="strong" if both_ways else "weak")[1]
     return labels
+
+
+def reached_from(graph: csr_array, starts: Bools) -> Bools:
+    """Per node: whether a path leads to it from one of the starts."""
+    if not starts.any():
+        return starts
+    reached: Bools = dijkstra(graph, indices=np.flatnonzero(starts), min_only=True) < np.inf
+    return reached
 
 
 def shortest_paths(

@@ -1,11 +1,15 @@
-"""One parent for each node and no cycle: the best such choice, and the sum over all of them.
+"""One parent for each node and no cycle: the best such trees, and the sum over all of them.
 
 ``arcs`` has a row for each choice: the child, then the parent. A node that is not marked as a root
-needs a parent, and a root has no arc.
+needs a parent, and a root has no arc. With ``single_root``, the roots have one child between them.
 """
 
 from __future__ import annotations
 
+import heapq
+import itertools
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +25,7 @@ class Arborescence(NamedTuple):
 
     chosen: Ints | None  # per node: its arc, or `NONE` for a root; None if there is no tree
     inside: Ints  # per group: the group that it went into, or `NONE`
-    stranded: int  # without a tree: a group that no arc leaves
+    regrets: Floats  # per arc: a tree that has it gains at least this much less than the best
 
     def members(self, nodes: int) -> Bools:
         """For each group, its nodes. Those of several nodes are where the proof needs rows."""
@@ -40,45 +44,111 @@ class _Groups(NamedTuple):
     seen: Ints  # per group: the last walk that came by
 
 
-def best_tree(roots: Bools, arcs: Ints, gains: Floats) -> Arborescence:
-    """By the algorithm of Chu, Liu and Edmonds. The gains are finite."""
+def best_tree(roots: Bools, arcs: Ints, gains: Floats, single_root: bool = False) -> Arborescence:
+    """By the algorithm of Chu, Liu and Edmonds. The gains are finite.
+
+    For a single root, an arc to a root is a group's last resort (Gabow and Tarjan, 1984).
+    """
     nodes = len(roots)
     inside, best, seen = np.full((3, 2 * nodes), NONE, np.int32)
     groups = _Groups(np.arange(nodes, dtype=np.int32), inside, best, np.zeros(2 * nodes), seen)
-    arcs = np.array(arcs, np.int32)
-    count, stranded = _contract(np.array(roots), arcs, np.array(gains, float), groups)
-    if stranded != NONE:
-        return Arborescence(None, inside[:count], stranded)
-    _expand(arcs, count, groups)
-    return Arborescence(best[:nodes], inside[:count], NONE)
+    arcs, avoided = np.array(arcs, np.int32, order="C"), roots & single_root
+    reduced = np.array(gains, float)
+    count, is_tree = _contract(np.array(roots), avoided, arcs, reduced, groups)
+    chosen = best[:nodes]
+    if is_tree:
+        _expand(arcs, count, groups)
+        is_tree = not single_root or roots[arcs[chosen[~roots], 1]].sum() <= 1
+    return Arborescence(chosen if is_tree else None, inside[:count], (-reduced).clip(0))
+
+
+def ranked_trees(
+    roots: Bools, arcs: Ints, gains: Floats, single_root: bool = False
+) -> Iterator[Ints]:
+    """The arcs of each tree, best first, by Lawler's method.
+
+    Once the best tree of a set is listed, the others fall into subsets: those that differ from it
+    first at the first child, those that differ first at the second, and so on. A subset waits with
+    a bound on its gain, and is solved only when no other has a higher one.
+    """
+    children, order = arcs[:, 0], itertools.count()
+    everything = partial(np.arange, len(arcs), dtype=np.int32)
+    waiting: list[tuple[float, int, Callable[[], Ints] | _Solved]] = [(0, next(order), everything)]
+
+    def subset(allowed: Ints, tree: Ints, at: int) -> Ints:
+        """The arcs that remain if the tree's arcs are kept up to this one, and it is not."""
+        kept = np.full(len(roots), NONE)
+        kept[children[tree[:at]]] = tree[:at]
+        wanted = kept[children[allowed]]
+        return allowed[((wanted == NONE) | (wanted == allowed)) & (allowed != tree[at])]
+
+    while waiting:
+        cost, _, entry = heapq.heappop(waiting)
+        if not isinstance(entry, _Solved):
+            allowed = entry()
+            found = best_tree(roots, arcs.take(allowed, 0), gains[allowed], single_root)
+            if found.chosen is not None:
+                solved = _Solved(allowed, found.chosen[~roots], found.regrets)
+                heapq.heappush(waiting, (-gains[solved.tree].sum(), next(order), solved))
+            continue
+        yield entry.tree
+        entry.regrets[entry.chosen] = np.inf
+        least = np.full(len(roots), np.inf)  # regret of each child's other arcs
+        np.minimum.at(least, children[entry.allowed], entry.regrets)
+        for at, regret in enumerate(least[~roots].tolist()):
+            if regret < np.inf:
+                others = partial(subset, entry.allowed, entry.tree, at)
+                heapq.heappush(waiting, (cost + regret, next(order), others))
+
+
+class _Solved(NamedTuple):
+    """A set of trees, and the best of them."""
+
+    allowed: Ints  # the arcs of the set
+    chosen: Ints  # places in `allowed`
+    regrets: Floats  # per allowed arc
+
+    @property
+    def tree(self) -> Ints:
+        return self.allowed[self.chosen]
 
 
 @kernel
-def _contract(roots: Bools, arcs: Ints, gains: Floats, groups: _Groups) -> tuple[int, int]:
+def _contract(
+    roots: Bools, avoided: Bools, arcs: Ints, gains: Floats, groups: _Groups
+) -> tuple[int, bool]:
     """Each new group takes its best arc, and each cycle of those becomes a new group.
 
     An arc's gain is kept relative to the arc that it would displace. Returns the number of groups,
-    and one that no arc leaves, if there is such.
+    and whether each has an arc that leaves it.
     """
     top, inside, best = groups.top, groups.inside, groups.best
     first, count = 0, len(roots)  # the new groups
     while first < count:
         for arc in range(len(arcs)):
-            own = top[arcs[arc, 0]]
-            leaves = own >= first and own != top[arcs[arc, 1]]
-            if leaves and (best[own] == NONE or gains[arc] > groups.gained[own]):
+            own, parent = top[arcs[arc, 0]], arcs[arc, 1]
+            if own < first or own == top[parent]:
+                continue
+            if best[own] == NONE:
+                is_better = True
+            elif avoided[parent] != avoided[arcs[best[own], 1]]:
+                is_better = not avoided[parent]
+            else:
+                is_better = gains[arc] > groups.gained[own]
+            if is_better:
                 best[own], groups.gained[own] = arc, gains[arc]
         for arc in range(len(arcs)):
-            if top[arcs[arc, 0]] >= first:
-                gains[arc] -= groups.gained[top[arcs[arc, 0]]]
+            own = top[arcs[arc, 0]]
+            if own >= first and own != top[arcs[arc, 1]]:
+                gains[arc] -= groups.gained[own]
         for group in range(first, count):
             if best[group] == NONE and not (group < len(roots) and roots[group]):
-                return count, group
+                return count, False
         first, count = count, _group_cycles(arcs, first, count, groups)
         for node in range(len(roots)):
             if inside[top[node]] != NONE:
                 top[node] = inside[top[node]]
-    return count, NONE
+    return count, True
 
 
 @step
@@ -108,21 +178,33 @@ def _expand(arcs: Ints, count: int, groups: _Groups) -> None:
             inner = groups.inside[inner]
 
 
-def tree_marginals(roots: Bools, arcs: Ints, gains: Floats) -> tuple[float, Floats]:
-    """The log of the sum of exp(gains) over all trees, of which there is one, and each arc's share.
+def tree_marginals(
+    roots: Bools, arcs: Ints, gains: Floats, single_root: bool = False
+) -> tuple[float, Floats]:
+    """The log of the sum of exp(gains) over all trees, and each arc's share of that sum.
 
     This is the determinant of the matrix-tree theorem, taken in logarithms and without any
-    subtraction, so that no scale of scores is too wide. Nodes go one by one: an arc into a node
-    continues along each of that node's arcs, in proportion to their weights.
+    subtraction, so that no scale of scores is too wide. Nodes are eliminated one by one: an arc
+    into a node continues along each of that node's arcs, in proportion to their weights.
+
+    For a single root, the arcs to a root are vanishingly light. They then count only in the total
+    of the last node, which has no others.
     """
-    size = int((~roots).sum())
-    place = np.where(roots, size, np.cumsum(~roots) - 1)  # all roots share the last column
+    chosen = best_tree(roots, arcs, gains, single_root).chosen
+    if chosen is None:
+        return -np.inf, np.zeros(len(arcs))
+    # A child of a root goes last, so that every other node has an arc to a later one.
+    children = np.flatnonzero(~roots)
+    size, order = len(children), roots[arcs[chosen[children], 1]].argsort(kind="stable")
+    place = np.full(len(roots), size)  # all roots share the last column
+    place[children[order]] = np.arange(size)
     child, parent = place[arcs.T]
     weights, totals = np.full((size, size + 1), -np.inf), np.empty(size)
     np.logaddexp.at(weights, (child, parent), gains)
+    ends = [size if single_root and node < size - 1 else size + 1 for node in range(size)]
     for node in range(size):
         onward, rest = weights[node, node + 1 :], weights[node + 1 :, node + 1 :]
-        totals[node] = np.logaddexp.reduce(onward)
+        totals[node] = np.logaddexp.reduce(weights[node, node + 1 : ends[node]])
         np.logaddexp(rest, weights[node + 1 :, node, None] + (onward - totals[node]), out=rest)
 
     # Backwards: how often each arc is used, and how much of that went by way of the node.
@@ -131,6 +213,8 @@ def tree_marginals(roots: Bools, arcs: Ints, gains: Floats) -> tuple[float, Floa
         onward, later = weights[node, node + 1 :] - totals[node], np.s_[node + 1 :, node + 1 :]
         through = used[later] * np.exp(weights[node + 1 :, node, None] + onward - reached[later])
         used[node + 1 :, node] = through.sum(1)
-        used[node, node + 1 :] = through.sum(0) + np.exp(onward) * (1 - through.sum())
+        used[node, node + 1 :] = through.sum(0)
+        counted = np.s_[node, node + 1 : ends[node]]
+        used[counted] += np.exp(weights[counted] - totals[node]) * (1 - through.sum())
     shares = used[child, parent] * np.exp(gains - weights[child, parent])
     return float(totals.sum()), shares.clip(0, 1)

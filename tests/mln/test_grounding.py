@@ -9,11 +9,11 @@ from jointie.mln.engine import Engine
 from jointie.mln.errors import InputError
 from jointie.mln.grounding import TooLarge, bindings, cuts, ground, ground_evidence
 from jointie.mln.grounding.network import Parameter
-from jointie.mln.inference.best import best, solve
 from jointie.mln.inference.marginals import marginals
 from jointie.mln.instance import Evidence, Instance
 from jointie.mln.language.parser import parse_program
 from jointie.solvers.problem import Status
+from tests.mln.asking import best, solve
 from tests.mln.deferring import defer_every_rule
 from tests.mln.reference import Reference, atom_of
 from tests.mln.strategies import ITEMS, LABELS, case, cases

@@ -10,7 +10,6 @@ from scipy.special import logsumexp
 from jointie.mln.engine import Engine
 from jointie.mln.errors import InputError
 from jointie.mln.grounding import ground
-from jointie.mln.inference.best import best
 from jointie.mln.inference.conflicts import broken, conflict, least_violating
 from jointie.mln.inference.k_best import k_best
 from jointie.mln.inference.marginals import marginals
@@ -18,6 +17,7 @@ from jointie.mln.instance import Instance
 from jointie.mln.language.parser import parse_program
 from jointie.mln.language.syntax import Variable
 from jointie.mln.learning import learn
+from tests.mln.asking import best
 from tests.mln.reference import Reference, atom_of
 from tests.mln.strategies import cases
 

@@ -10,11 +10,7 @@ from scipy.special import logsumexp
 import jointie
 from jointie.mln import learning
 from jointie.mln.engine import Engine
-from jointie.mln.inference.structured.halves import Halves
-from jointie.mln.inference.structured.turns import Turns
 from jointie.solvers.adapters.highs import Highs
-from jointie.solvers.auto import Auto
-from jointie.solvers.problem import Options
 from tests.mln.deferring import defer_every_rule
 from tests.mln.test_structures import KINDS, case, world_of
 
@@ -36,7 +32,7 @@ def test_clusters_take_either_order_both_or_neither():
     scores = {(2, 1): 1.0, (2, 3): 3.0, (3, 2): -1.0, (4, 5): 1.0, (5, 4): -2.0, (0, 0): 9.0}
     answer = rules_of("equivalence").best({"P": scores})
     assert answer.clusters("P") == answer.json()["clusters"]["P"] == [[0], [1, 2, 3], [4], [5]]
-    assert answer.score == 3 and ("P", 1, 3) in answer and ("P", 0, 0) not in answer
+    assert answer.score == 2 and ("P", 1, 3) in answer and ("P", 0, 0) not in answer
     assert "P {1, 2, 3}" in str(answer)
 
 
@@ -69,18 +65,31 @@ def test_an_instance_with_nothing_to_decide(kind):
 
 
 @pytest.mark.parametrize(
-    ("kind", "facts", "warning"),
+    ("kind", "facts", "cause"),
     [
-        ("acyclic", [(1, 2), (2, 1)], "the facts have a cycle through 1, 2; left out"),
-        ("tree", [(1, 2), (2, 1)], "the facts have a cycle through 1, 2; left out"),
-        ("tree", [(1, 0), (1, 2)], "the facts give 1 several parents; left out"),
+        ("acyclic", [(1, 2), (2, 1)], "the facts have a cycle through 1, 2"),
+        ("acyclic", [(1, 1)], "the facts have a cycle through 1"),
+        ("tree", [(1, 2), (2, 1)], "the facts have a cycle through 1, 2"),
+        ("tree", [(1, 0), (1, 2)], "the facts give 1 several parents"),
     ],
 )
-def test_facts_that_break_a_structure_are_left_out(kind, facts, warning):
+def test_facts_that_break_a_structure_are_its_conflict(kind, facts, cause):
+    rules, given = rules_of(kind), (noise(kind, 4), {"P": facts})
+    line = f"<rules>:2: #{kind} P: {cause}"
+    assert rules.marginals(*given).conflict == rules.k_best(*given, k=2)[0].conflict == [line]
     for solver in ("auto", "highs"):
-        answer = rules_of(kind).best(noise(kind, 4), {"P": facts}, solver=solver)
-        assert answer.status == "optimal" and set(facts) <= set(answer["P"])
-        assert answer.warnings == [f"<rules>:2: #{kind} P: {warning}"]
+        answer = rules.best(*given, solver=solver)
+        assert (answer.status, answer.conflict) == ("infeasible", [line])
+        waived = rules.best(*given, solver=solver, least_violating=True)
+        assert waived.status == "optimal" and set(facts) <= set(waived["P"])
+        assert line in waived.warnings[0]
+
+
+def test_a_pair_that_is_scored_in_both_orders_counts_once():
+    rules = rules_of("equivalence")
+    assert rules.best({"P": {(0, 1): 1.0, (1, 0): 3.0}}).score == 2
+    found = rules.marginals({"P": np.full((2, 2), math.log(4))})
+    assert found["P", 0, 1] == pytest.approx(0.8)
 
 
 def test_conflicts_are_in_the_users_words():
@@ -132,12 +141,10 @@ def test_a_structure_beside_a_rule_that_is_too_large_to_ground(monkeypatch):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_the_first_answer_keeps_all_rules_and_has_a_true_bound(kind):
+def test_an_answer_without_a_proof_keeps_all_rules_and_has_a_true_bound(kind):
     for seed in range(16):
         rules, instance, worlds = case(kind, seed)
-        network = Engine(rules.program).ground([instance])
-        first = Turns(Halves.of(network, network.problem), Auto(), Options(time_limit=60)).run()
-        [answer] = network.answers(first.solution(network, network.problem))
+        answer = rules.best(instance, time_limit=0)
         if answer.score is not None:
             assert answer.score == pytest.approx(worlds[world_of(answer)])
             assert (answer.bound or answer.score) >= max(worlds.values()) - 1e-9
@@ -248,4 +255,6 @@ def test_the_losses(kind):
         for (*pair, _), slope in zip(rows, values.grad.tolist(), strict=True):
             atom = ("P", tuple(map(str, pair)))
             chance = sum(math.exp(s - log_z) for world, s in worlds.items() if atom in world)
-            assert slope == pytest.approx(chance - (atom in gold), abs=1e-4)
+            is_shared = kind == "equivalence" and pair[::-1] in [[*row[:2]] for row in rows]
+            share = 0.5 if is_shared else 1
+            assert slope == pytest.approx(share * (chance - (atom in gold)), abs=1e-4)

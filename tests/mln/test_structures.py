@@ -13,9 +13,9 @@ from scipy.special import logsumexp
 import jointie
 from jointie.mln.engine import Engine
 from jointie.mln.grounding import ground
-from jointie.mln.inference.best import best
 from jointie.mln.instance import Instance
 from jointie.mln.language.parser import parse_program
+from tests.mln.asking import best
 from tests.mln.reference import Reference, atom_of
 
 N = 16  # seeds
@@ -72,6 +72,7 @@ def worlds_of(kind, text, instance):
         pairs = list(itertools.permutations(nodes, 2))
         options = [{pair, pair[::-1]} for pair in itertools.combinations(nodes, 2)]
         facts |= {pair[::-1] for pair in facts}
+        scores = {pair: s / 2 if pair[::-1] in scores else s for pair, s in scores.items()}
     listed = {**instance.scores, "P": [(*pair, scores.get(pair, 0)) for pair in pairs]}
     plain = Instance(listed, {**instance.facts, "P": list(facts)})
     reference = Reference(replace(parse_program(text), structures=()), plain)

@@ -12,7 +12,7 @@ from jointie.solvers.graphs.clustering import best_clustering
 from jointie.solvers.graphs.moves import value_of
 from jointie.solvers.graphs.multicut import Multicut
 from jointie.solvers.graphs.orders import good_order
-from jointie.solvers.graphs.trees import best_tree, tree_marginals
+from jointie.solvers.graphs.trees import ranked_trees, tree_marginals
 from jointie.solvers.solver import Clock
 
 NODES = 8
@@ -76,24 +76,24 @@ def test_branch_and_cut_needs_no_good_start(stars, monkeypatch):
         assert search.value == pytest.approx((TOGETHER * gains).sum((1, 2)).max() / 2)
 
 
+@pytest.mark.parametrize("single_root", [False, True])
 @pytest.mark.parametrize("scale", [1, 1e4])
-def test_the_best_tree_and_the_sum_over_trees(scale):
+def test_the_trees_in_order_and_the_sum_over_them(scale, single_root):
     for seed in range(40):
         random = np.random.default_rng(seed)
         arcs = np.argwhere(random.random((6, 6)) < 0.55)
         arcs = arcs[arcs[:, 0] >= seed % 3]
-        gains, roots = scale * random.normal(size=len(arcs)), ~np.isin(np.arange(6), arcs[:, 0])
+        roots = ~np.isin(np.arange(6), arcs[:, 0])
+        gains = scale * (random.normal(size=len(arcs)) + 2 * roots[arcs[:, 1]])
         choices = itertools.product(*(np.flatnonzero(arcs[:, 0] == n) for n in np.where(~roots)[0]))
         trees = [list(own) for own in choices if has_no_cycle(dict(arcs[list(own)].tolist()))]
-        found = best_tree(roots, arcs, gains)
+        trees = [tree for tree in trees if not single_root or roots[arcs[tree, 1]].sum() == 1]
+        trees.sort(key=lambda tree: -gains[tree].sum())
+        assert [tree.tolist() for tree in ranked_trees(roots, arcs, gains, single_root)] == trees
         if not trees:
-            stranded = found.members(6)[found.stranded]
-            assert found.chosen is None and not (stranded & roots).any()
-            assert stranded[arcs[stranded[arcs[:, 0]], 1]].all()
             continue
         values = np.array([gains[tree].sum() for tree in trees])
-        assert found.chosen[~roots].tolist() == trees[values.argmax()]
-        log_z, shares = tree_marginals(roots, arcs, gains)
+        log_z, shares = tree_marginals(roots, arcs, gains, single_root)
         expected = np.zeros(len(arcs))
         np.add.at(expected, np.array(trees), np.exp(values - logsumexp(values))[:, None])
         assert log_z == pytest.approx(logsumexp(values))

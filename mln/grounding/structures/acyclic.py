@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from jointie.mln.grounding.gates import at_least, count_groups
 from jointie.mln.grounding.kernels import FALSE, TRUE
-from jointie.mln.grounding.structures.base import Choice, Demands, GroundStructure
+from jointie.mln.grounding.structures.base import Choice, Demands, GroundStructure, listed
 from jointie.solvers.arrays import Bools, Floats, Ints
 from jointie.solvers.graphs.orders import good_order
 from jointie.solvers.graphs.paths import graph_of, groups_of, shortest_paths
@@ -19,7 +19,7 @@ HELPER_SIZE = 16  # literals in the rows that define one helper
 
 class Acyclic(GroundStructure):
     def start(self) -> bool:
-        self._leave_out(self.on_cycles(self.codes == TRUE), "the facts have a cycle through {}")
+        self._leave_out(self.on_cycles(self.codes == TRUE), _cycle_of_facts)
         loops = self.arcs[:, 0] == self.arcs[:, 1]
         self.add(Demands(self.codes[loops, None] ^ 1, self.arcs[loops], _no_cycle))
         return bool(self.on_cycles(~loops).any())
@@ -64,10 +64,10 @@ class Acyclic(GroundStructure):
         found: Bools = among & (groups[self.arcs[:, 0]] == groups[self.arcs[:, 1]])
         return found
 
-    def _leave_out(self, facts: Bools, why: str) -> None:
-        """Facts that break the structure stay true, and it ignores them."""
+    def _leave_out(self, facts: Bools, wording: Callable[[list[str]], str]) -> None:
+        """Facts that break the structure make it infeasible. If that is waived, it ignores them."""
         if facts.any():
-            self.warn(f"{why}; left out", np.unique(self.arcs[facts, 0]))
+            self.refute(np.unique(self.arcs[facts, 0]), wording)
             self.arcs, self.codes = self.arcs[~facts], self.codes[~facts]
 
     def _eliminate(self, arcs: Bools) -> None:
@@ -99,6 +99,10 @@ class Acyclic(GroundStructure):
         found, rows, _ = count_groups(len(direct), owners, codes, 2, 4)
         found[found >= 0] = at_least(self.grounder.world, rows, rows.low)
         return found
+
+
+def _cycle_of_facts(names: list[str]) -> str:
+    return f"the facts have a cycle through {listed(names)}"
 
 
 def _no_cycle(names: list[str]) -> str:

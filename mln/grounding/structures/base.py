@@ -4,22 +4,21 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from jointie.mln.errors import placed, setting
+from jointie.mln.errors import setting
 from jointie.mln.grounding.closure import nodes_of
 from jointie.mln.grounding.formulas import MANY
 from jointie.mln.grounding.gates import count_groups
 from jointie.mln.grounding.grounder import Cut, Grounder
 from jointie.mln.grounding.kernels import TRUE
-from jointie.mln.grounding.relation import Relation, Rows, filled
+from jointie.mln.grounding.relation import Relation, Rows, filled, ints
 from jointie.mln.grounding.rules import Block
 from jointie.mln.grounding.world import TooLarge
 from jointie.mln.instance import Answer
 from jointie.mln.language.syntax import Structure
-from jointie.mln.language.tokens import spell
 from jointie.solvers.arrays import Bools, Floats, Ints
 from jointie.solvers.edits import only_rows
 from jointie.solvers.problem import Problem
@@ -53,6 +52,7 @@ class GroundStructure(ABC):
         nodes, self.arcs = nodes_of(atoms.rows)
         self.constants, self.codes = nodes[:, 1], atoms.codes  # per node, and per arc
         self.variables = self.codes[self.codes >= 0] >> 1
+        self.text = f"`{declared.text}`"
         self._added: set[bytes] = set()
 
     @abstractmethod
@@ -74,12 +74,13 @@ class GroundStructure(ABC):
         ``gains`` is per variable of the network, and infinite where a value is forced.
         """
 
-    def absorb(self, rules: Problem, gains: Floats, summing: bool) -> Bools:
-        """Which of these hard rows `best` keeps, perhaps after a change to the gains.
+    def absorbing(self, rules: Problem) -> tuple[Self, Bools]:
+        """A structure whose methods also keep some of these hard rows, and which those are."""
+        return self, np.zeros(len(rules.weights), bool)
 
-        If any answer keeps them, that is. With ``summing``, sums must keep them too.
-        """
-        return np.zeros(len(rules.weights), bool)
+    def choices(self) -> Ints:
+        """Per variable of its own: a variable that stands for all those that exclude each other."""
+        return self.variables
 
     def add_likely(self, gains: Floats) -> None:  # noqa: B027
         """Add rows that a solver is likely to need, which saves it rounds."""
@@ -101,24 +102,14 @@ class GroundStructure(ABC):
     def report(self, values: Bools, answer: Answer) -> None:  # noqa: B027
         """Add to the answer what its atoms do not show."""
 
-    def cut(self, values: Bools, clock: Clock, rival: Bools | None = None) -> Cut:
+    def cut(self, values: Bools, clock: Clock) -> Cut:
         """As for any `Deferred`. One violated hard row is enough to rule an answer out."""
-        return Cut(sum(map(self.add_new, self.violated(values))), 0.0)
+        for demands in self.violated(values):
+            self.add_new(demands)
+        return Cut()
 
-    def guess(self, problem: Problem, values: Bools, clock: Clock) -> Bools | None:
-        """An answer that has the structure, with few true atoms that ``values`` lacks."""
-        if next(self.violated(values), None) is None:
-            return None
-        gains = own_gains(problem)
-        free = np.isfinite(gains)
-        dear = 2 * np.abs(gains[free & values]).sum() + 1
-        near = np.where(values, np.abs(gains), -dear * (gains != 0))
-        found = self.best(np.where(free, near, gains), clock, prove=False)
-        if found is None:
-            return None
-        values = values.copy()
-        values[self.variables] = found.values
-        return values
+    def is_violated(self, values: Bools) -> bool:
+        return next(self.violated(values), None) is not None
 
     def true(self, values: Bools) -> Bools:
         """Per arc."""
@@ -132,15 +123,14 @@ class GroundStructure(ABC):
         found[self.codes >= 0] = gains[self.variables]
         return found
 
-    def add_new(self, demands: Demands) -> int:
-        """Add those that have not been added this way before. Gives their number."""
+    def add_new(self, demands: Demands) -> None:
+        """Add those that have not been added this way before."""
         new = []
         for row, codes in enumerate(np.sort(demands.codes)):
             if (key := codes[codes >= 0].tobytes()) not in self._added:
                 self._added.add(key)
                 new.append(row)
         self.add(demands._replace(codes=demands.codes[new], nodes=demands.nodes[new]))
-        return len(new)
 
     def add(self, demands: Demands) -> None:
         count, width = demands.codes.shape
@@ -172,19 +162,18 @@ class GroundStructure(ABC):
         limit = self.grounder.world.limit
         if self.grounder.size + size > limit:
             raise TooLarge(
-                f"the rows of `{self.declared.text}` on {len(self.constants):,} nodes pass the"
+                f"the rows of {self.text} on {len(self.constants):,} nodes pass the"
                 f" limit of {limit:,} literals and atoms. Probabilities, learning and exports need"
                 f" them all, unlike the best answer; keep fewer nodes, or raise"
                 f" {setting('max_size')}",
                 self.declared.place,
             )
 
-    def warn(self, text: str, nodes: Ints) -> None:
-        """That the facts alone break the structure, at the nodes that ``{}`` stands for."""
-        texts = self.grounder.world.constants.texts
-        names = listed([spell(texts[constant]) for constant in self.constants[nodes].tolist()])
-        message = f"{self.declared.text}: {text.format(names)}"
-        self.grounder.warnings[self.instance].append(placed(self.declared.place, message))
+    def refute(self, nodes: Ints, wording: Callable[[list[str]], str]) -> None:
+        """The facts alone break the structure at these nodes."""
+        bindings = np.append(self.instance, self.constants[nodes]).astype(np.int32)[None]
+        rows = Rows.without_literals(ints(0))
+        self.grounder.refute([Block(rows, filled(1, self.rule), bindings, (), wording=wording)])
 
 
 def separable(problem: Problem) -> Bools:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from copy import copy
+from typing import Self
 
 import numpy as np
 
@@ -11,15 +13,17 @@ from jointie.mln.grounding.kernels import TRUE
 from jointie.mln.grounding.structures.acyclic import Acyclic
 from jointie.mln.grounding.structures.base import Choice, Demands, listed
 from jointie.solvers.arrays import Bools, Floats, Ints
-from jointie.solvers.graphs.trees import best_tree, tree_marginals
+from jointie.solvers.edits import Indices
+from jointie.solvers.graphs.paths import graph_of, reached_from
+from jointie.solvers.graphs.trees import best_tree, ranked_trees, tree_marginals
 from jointie.solvers.problem import Problem
 from jointie.solvers.solver import Clock
-
-UNSEEN = 40  # a world that scores this much less than another is lost in rounding
 
 
 class Tree(Acyclic):
     """An arc leads from a child to its parent."""
+
+    single_root = False  # whether its methods give the roots one child between them
 
     def start(self) -> bool:
         nodes, facts = len(self.constants), self.codes == TRUE
@@ -29,7 +33,7 @@ class Tree(Acyclic):
         owners = np.append(self.arcs[~facts, 0], np.flatnonzero(given)).astype(np.int32)
         self.add_counts(owners, Demands(codes, np.arange(nodes)[:, None], _one_parent, 1, 1))
         self.open = (given[self.arcs[:, 0]] == 0)[~facts]  # per variable: whether it can be true
-        self._leave_out(facts & (given[self.arcs[:, 0]] > 1), "the facts give {} several parents")
+        self._leave_out(facts & (given[self.arcs[:, 0]] > 1), _several_parents)
         may_cycle = super().start()
         self.roots = np.bincount(self.arcs[self._usable(), 0], minlength=nodes) == 0
         return may_cycle
@@ -59,31 +63,34 @@ class Tree(Acyclic):
             yield self._leaving(members)
 
     def best(self, gains: Floats, clock: Clock, seed: int = 0, prove: bool = True) -> Choice | None:
-        if (problem := self._problem(gains)) is None:
-            return None
-        usable, gains = problem
-        chosen = best_tree(self.roots, self.arcs[usable], gains).chosen
-        if chosen is None:
-            return None
-        true = np.zeros(len(usable), bool)
-        true[np.flatnonzero(usable)[chosen[~self.roots]]] = True
-        return Choice(true[self.codes >= 0], 0.0)
+        values = next(self.ranked(gains), None)
+        return None if values is None else Choice(values, 0.0)
 
-    def sums(self, gains: Floats) -> tuple[float, Floats]:
-        """How far the log sum over all trees lies above the best one, and each variable's share."""
-        problem, best = self._problem(gains), self.best(gains, Clock(None))
+    def ranked(self, gains: Floats) -> Iterator[Bools]:
+        """The values of its variables in each tree, best first."""
+        if problem := self._problem(gains):
+            usable, gains = problem
+            for tree in ranked_trees(self.roots, self.arcs[usable], gains, self.single_root):
+                true = np.zeros(len(self.codes), bool)
+                true[usable[tree]] = True
+                yield true[self.codes >= 0]
+
+    def sums(self, gains: Floats) -> tuple[float, Bools, Floats]:
+        """How far the log sum lies above the best tree, that tree, and each variable's share."""
+        problem, best = self._problem(gains), next(self.ranked(gains), None)
         if problem is None or best is None:
-            return -math.inf, np.full(len(self.variables), np.nan)
+            return -math.inf, np.zeros(len(self.variables), bool), np.zeros(len(self.variables))
         (usable, own), shares = problem, np.zeros(len(self.codes))
-        log_z, shares[usable] = tree_marginals(self.roots, self.arcs[usable], own)
-        return log_z - self._value(gains, best), shares[self.codes >= 0]
+        log_z, shares[usable] = tree_marginals(self.roots, self.arcs[usable], own, self.single_root)
+        chosen = gains[self.variables[best]]
+        return log_z - chosen[chosen < np.inf].sum(), best, shares[self.codes >= 0]
 
-    def absorb(self, rules: Problem, gains: Floats, summing: bool) -> Bools:
-        """Those that repeat a child's own row, as a key does, or give the roots one child."""
+    def absorbing(self, rules: Problem) -> tuple[Self, Bools]:
+        """The rows that repeat a child's own, as a key does, or give the roots one child."""
         child, parent = self.arcs[self.codes >= 0].T
         rooted = self.variables[self.roots[parent] & self.open]
         given = self.roots[self.arcs[self.codes == TRUE, 1]].any()
-        rows, absorbed = rules.constraints, np.zeros(len(rules.weights), bool)
+        rows, absorbed, tree = rules.constraints, np.zeros(len(rules.weights), bool), copy(self)
         children = dict(zip((2 * self.variables).tolist(), child.tolist(), strict=True))
         sizes = np.append(np.bincount(child), len(rooted))
         for row in np.flatnonzero(np.isin(np.diff(rows.starts), sizes)).tolist():
@@ -92,9 +99,14 @@ class Tree(Acyclic):
             if np.array_equal(literals, 2 * self.variables[own]):
                 absorbed[row] = rows.low[row] <= self.open[own].any() <= rows.high[row]
             elif np.array_equal(literals, 2 * rooted) and not given and rows.high[row] == 1:
-                gains[rooted] -= self._root_price(rooted, gains, summing)
-                absorbed[row] = True
-        return absorbed
+                absorbed[row] = tree.single_root = True
+        return tree, absorbed
+
+    def choices(self) -> Ints:
+        """The arcs of one child exclude each other."""
+        children, choice = self.arcs[self.codes >= 0, 0], np.empty(len(self.roots), np.int32)
+        choice[children] = self.variables
+        return choice[children]
 
     def choose_locally(self, values: Bools, scores: Floats) -> None:
         children, variables = self.arcs[self.codes >= 0, 0][self.open], self.variables[self.open]
@@ -102,30 +114,12 @@ class Tree(Acyclic):
         values[self.variables] = False
         values[variables[order[np.unique(children[order], return_index=True)[1]]]] = True
 
-    def _root_price(self, rooted: Ints, gains: Floats, summing: bool) -> float:
-        """Every tree has a child of a root. At this price for each, none wants a second.
-
-        A price far above the need would drown the differences between them.
-        """
-        sizes, dear = np.abs(gains[self.variables]), gains.copy()
-        dear[rooted] -= 2 * sizes[sizes < np.inf].sum() + 1
-        free, single = (self.best(each, Clock(None)) for each in (gains, dear))
-        if free is None or single is None:
-            return 0.0
-        need, nodes = self._value(gains, free) - self._value(gains, single), len(self.roots)
-        spare = nodes * math.log(nodes) + UNSEEN if summing else sizes[sizes > 0].min(initial=1)
-        return float(2 * need + spare)
-
-    def _value(self, gains: Floats, choice: Choice) -> float:
-        chosen = gains[self.variables[choice.values]]
-        return float(chosen[np.isfinite(chosen)].sum())
-
     def _usable(self) -> Bools:
         usable = np.ones(len(self.codes), bool)
         usable[self.codes >= 0] = self.open
         return usable
 
-    def _problem(self, gains: Floats) -> tuple[Bools, Floats] | None:
+    def _problem(self, gains: Floats) -> tuple[Indices, Floats] | None:
         """The arcs that the forced ones leave, and their gains; None if those clash."""
         gains, usable, children = self.per_arc(gains), self._usable(), self.arcs[:, 0]
         forced = gains == np.inf
@@ -133,17 +127,16 @@ class Tree(Acyclic):
         if taken.max(initial=0) > 1 or (forced & ~usable).any():
             return None
         usable &= np.where(taken[children], forced, gains > -np.inf)
-        return usable, np.where(forced, 0, gains)[usable]
+        return np.flatnonzero(usable), np.where(forced, 0, gains)[usable]
 
     def _add_stranded(self) -> bool:
         """If some nodes can reach no root, whatever is chosen, one row that cannot hold says so."""
-        nodes, arcs = len(self.roots), self.arcs[self._usable()]
-        found = best_tree(self.roots, arcs, np.zeros(len(arcs)))
-        if found.chosen is None:
+        downwards = graph_of(len(self.roots), self.arcs[self._usable(), ::-1])
+        stranded = np.flatnonzero(~reached_from(downwards, self.roots))
+        if len(stranded):
             never = np.array([[2 * self.variables[0], 2 * self.variables[0] + 1]], np.int32)
-            members = np.flatnonzero(found.members(nodes)[found.stranded])
-            self.add_new(Demands(never, members[None], _no_root, 0, 0))
-        return found.chosen is None
+            self.add_new(Demands(never, stranded[None], _no_root, 0, 0))
+        return len(stranded) > 0
 
     def _leaving(self, members: Bools) -> Demands:
         """One of the nodes has its parent elsewhere, or, as a shorter row, not all have it here."""
@@ -152,6 +145,10 @@ class Tree(Acyclic):
         if 0 < (own & ~stays).sum() < (own & stays).sum():
             return Demands(self.codes[None, own & ~stays], nodes, _no_cycle_among)
         return Demands(self.codes[None, own & stays], nodes, _no_cycle_among, 0, nodes.size - 1)
+
+
+def _several_parents(names: list[str]) -> str:
+    return f"the facts give {listed(names)} several parents"
 
 
 def _one_parent(names: list[str]) -> str:

@@ -5,12 +5,12 @@ import pytest
 from jointie.evaluation.tally import Tally
 from jointie.mln.engine import Engine
 from jointie.mln.errors import InputError
-from jointie.mln.inference.best import best
 from jointie.runner import tuning
 from jointie.runner.untuned import UntunedSystem
 from jointie.tuned import adjusted
 from tests.jointie.runner import toy
 from tests.jointie.runner.lab import find
+from tests.mln.asking import best
 
 
 def test_a_small_grid_is_searched_in_full_and_ties_go_to_the_default():

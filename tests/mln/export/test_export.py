@@ -11,11 +11,11 @@ import pytest
 
 from jointie.mln.formats.jsonl import instance_json, read_instances
 from jointie.mln.grounding import ground
-from jointie.mln.inference.best import best, solve
 from jointie.mln.language.parser import load_program
 from jointie.mln.language.printer import program_text
 from jointie.solvers.problem import Constraints, Problem
 from jointie.solvers.registry import get_solver
+from tests.mln.asking import best, solve
 from tests.mln.export.programs import TASK_RULES, awkward_files, instances_file
 from tests.mln.strategies import case, numeric_case
 from tests.mln.test_structures import KINDS

@@ -8,13 +8,13 @@ from jointie.mln.formats.jsonl import read_instances
 from jointie.mln.formats.tuffy.dialect import decimal
 from jointie.mln.formats.tuffy.solver import Tuffy, TuffyFailed
 from jointie.mln.grounding import ground
-from jointie.mln.inference.best import solve
 from jointie.mln.instance import Instance
 from jointie.mln.language.parser import load_program, parse_program
 from jointie.solvers.contract import random_problem
 from jointie.solvers.problem import Options, Status
 from jointie.solvers.registry import get_solver
 from jointie.solvers.solver import SolverUnavailable
+from tests.mln.asking import solve
 from tests.mln.export.programs import TASK_RULES, awkward_files, instances_file
 
 CONFIG = "db_url = unused\ndb_username = unused\ndb_password = unused\n"

@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jointie.mln.grounding import ground
-from jointie.mln.inference.best import best
 from jointie.mln.language.parser import load_program
 from jointie.runner import manifest, scoring
 from jointie.task import Counts
@@ -16,6 +15,7 @@ from jointie.tasks.emotion_cause import TASK
 from jointie.tasks.emotion_cause.document import Clause, Document
 from jointie.tasks.emotion_cause.systems import atoms_of
 from tests.jointie.tasks.emotion_cause import stories
+from tests.mln.asking import best
 
 SCORES = {
     "emotion": [-1, 2, 1],

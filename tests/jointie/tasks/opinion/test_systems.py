@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from jointie.mln.errors import InputError
 from jointie.mln.grounding import ground
-from jointie.mln.inference.best import best
 from jointie.mln.language.parser import load_program
 from jointie.tasks.opinion import TASK
 from jointie.tasks.opinion.atoms import LINKS, range_of
@@ -15,6 +14,7 @@ from jointie.tasks.opinion.scorers.candidates import PAIRS, Candidate, as_scores
 from jointie.tasks.opinion.sentences import KINDS
 from jointie.tasks.opinion.systems import RULES
 from tests.jointie.tasks.opinion.helpers import sentence, spelt
+from tests.mln.asking import best
 
 
 def scored(spans, link=lambda name, opinion, other: 0.9 * (name != "joins"), absent=0.1):
