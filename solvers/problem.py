@@ -94,7 +94,7 @@ class Status(IntEnum):
         return self.name.lower()
 
 
-@dataclass(frozen=True, eq=False, init=False)
+@dataclass(eq=False, slots=True)  # a frozen one takes a fifth of a small solve to make
 class Solution:
     """An assignment, with what is known about each connected component of the problem."""
 
@@ -104,14 +104,6 @@ class Solution:
     objectives: Floats  # per component; -inf without a feasible assignment
     bounds: Floats  # per component, upper; inf where none is known
     notes: dict[int, str]  # why a component was left unsolved
-
-    def __init__(
-        self, values: Bools, component: Ints, statuses: NDArray[np.int8],
-        objectives: Floats, bounds: Floats, notes: dict[int, str],
-    ) -> None:  # fmt: skip
-        own = self.__dict__  # a frozen dataclass's own way would be a fifth of a small solve
-        own["values"], own["component"], own["statuses"] = values, component, statuses
-        own["objectives"], own["bounds"], own["notes"] = objectives, bounds, notes
 
     @property
     def status(self) -> Status:

@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from jointie.bench import decoding, networks, processes, solving, structures, viterbi, workloads
+from jointie.bench import (
+    decoding,
+    networks,
+    processes,
+    solving,
+    structures,
+    tagging,
+    viterbi,
+    workloads,
+)
 from jointie.bench.measure import Row
-from jointie.bench.peers import PEERS
+from jointie.bench.peers import FREE, PEERS
 from jointie.bench.workloads import Case, Workload
 from jointie.mln.errors import unknown
-from jointie.mln.formats.export import export
 from jointie.solvers.problem import Problem
-
-NAMES = (
-    "solve", "end-to-end", "process", "reweight", "crf", "threads", "scaling", "stream", "latency",
-    "help", "coreference", "trees", "words", "dense", "viterbi", "layer", "confidences",
-)  # fmt: skip
+from jointie.tasks.opinion import TASK as OPINION
 
 
 @dataclass(frozen=True)
@@ -39,92 +43,107 @@ class Bench:
     words: Path | None = None  # one document's logits
 
     def run(self, names: Sequence[str]) -> Iterator[Row]:
-        for kind, given, known in (("benchmark", names, NAMES), ("peer", self.peers, PEERS)):
+        for kind, given, known in (("benchmark", names, BENCHMARKS), ("peer", self.peers, PEERS)):
             for name in given:
                 if name not in known:
                     raise unknown(kind, name, known)
-        for name in dict.fromkeys(names or NAMES):
-            yield from self._rows(name)
-
-    def _rows(self, name: str) -> Iterator[Row]:
-        sample, repeats = self.sample, self.repeats
-        match name:
-            case "solve":
-                for workload, problem in self._problems:
-                    peers = self.peers or list(PEERS)
-                    yield from solving.against_peers(workload, problem, peers, sample, repeats)
-            case "end-to-end":
-                modelled = list(filter(decoding.is_modelled, self._batches))
-                for batch in modelled or self._generated[:1]:
-                    yield from decoding.against_cpmpy(batch, sample, repeats)
-            case "process":
-                with tempfile.TemporaryDirectory() as folder:
-                    for case in self._cases or [self._exported(Path(folder))]:
-                        yield from processes.against_tuffy(case, repeats)
-            case "reweight":
-                for batch in self._batches:
-                    yield from solving.new_weights(batch, repeats)
-            case "crf" | "confidences":
-                from jointie.bench import tagging
-
-                corpora = [path for task, path in self.corpora if task == tagging.TASK.name]
-                for corpus in corpora or [tagging.TASK.sample]:
-                    if name == "crf":
-                        yield from tagging.against_crfsuite(corpus, self.size, repeats)
-                    else:
-                        yield from tagging.confidences(corpus, sample, repeats)
-            case "coreference":
-                yield from structures.coreference(self.documents, self.size)
-            case "trees":
-                yield from structures.trees(self.size, repeats)
-            case "words":
-                yield from networks.words(self.words, self.size)
-            case "dense":
-                yield from networks.dense(self.size)
-            case "viterbi":
-                yield from viterbi.against_viterbi(self.logits, self.size, repeats)
-            case "layer":
-                from jointie.bench import layers
-
-                yield from layers.against_layers(repeats)
-            case "threads":
-                for workload, problem in self._problems:
-                    yield from solving.two_threads(workload, problem, repeats)
-            case "scaling":
-                first = self._batches[0]
-                base = replace(first, instances=first.instances[: self.size])
-                yield from decoding.scaling(base, repeats)
-            case "stream":
-                yield from processes.stream(self._batches[0], self.streamed)
-            case "latency":
-                for batch in self._batches:
-                    yield from decoding.latency(batch, sample, repeats)
-            case "help":
-                yield from processes.help_time(repeats)
+        for name in dict.fromkeys(names or BENCHMARKS):
+            yield from BENCHMARKS[name](self)
 
     @cached_property
-    def _generated(self) -> list[Workload]:
+    def generated(self) -> list[Workload]:
         return workloads.generated(self.size)
 
     @cached_property
-    def _given(self) -> list[Workload]:
+    def given(self) -> list[Workload]:
         batches = [workloads.from_files(*files) for files in self.instances]
         return batches + [batch for pair in self.corpora for batch in workloads.from_corpus(*pair)]
 
     @property
-    def _batches(self) -> list[Workload]:
-        return self._given or self._generated
+    def batches(self) -> list[Workload]:
+        return self.given or self.generated
 
     @property
-    def _cases(self) -> list[Case]:
+    def cases(self) -> list[Case]:
         return [Case(folder.resolve().name, folder) for folder in self.folders]
 
     @cached_property
-    def _problems(self) -> list[tuple[str, Problem]]:
-        given: list[Workload | Case] = [*self._cases, *self._given]
-        return [(each.name, each.network().problem) for each in given or self._generated]
+    def problems(self) -> list[tuple[str, Problem]]:
+        given: list[Workload | Case] = [*self.cases, *self.given]
+        chosen = given or [*self.generated, workloads.tiny(self.size)]
+        return [(each.name, each.network().problem) for each in chosen]
 
-    def _exported(self, folder: Path) -> Case:
-        soft = self._generated[1]
-        export(replace(soft, instances=soft.instances[: self.sample]).network(), "tuffy", folder)
-        return Case(soft.name, folder)
+
+def _solve(bench: Bench) -> Iterator[Row]:
+    peers = bench.peers or FREE
+    for workload, problem in bench.problems:
+        yield from solving.against_peers(workload, problem, peers, bench.sample, bench.repeats)
+
+
+def _threads(bench: Bench) -> Iterator[Row]:
+    for workload, problem in bench.problems:
+        yield from solving.two_threads(workload, problem, bench.repeats)
+
+
+def _end_to_end(bench: Bench) -> Iterator[Row]:
+    modelled = list(filter(decoding.is_modelled, bench.batches))
+    for batch in modelled or bench.generated[:1]:
+        yield from decoding.against_cpmpy(batch, bench.sample, bench.repeats)
+
+
+def _reweight(bench: Bench) -> Iterator[Row]:
+    for batch in bench.batches:
+        yield from solving.new_weights(batch, bench.repeats)
+
+
+def _latency(bench: Bench) -> Iterator[Row]:
+    for batch in bench.batches:
+        yield from decoding.latency(batch, bench.sample, bench.repeats)
+
+
+def _process(bench: Bench) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        cases = bench.cases or [bench.generated[1].exported(bench.sample, Path(folder))]
+        for case in cases:
+            yield from processes.against_tuffy(case, bench.repeats)
+
+
+def _opinion_corpora(bench: Bench) -> list[Path]:
+    return [path for task, path in bench.corpora if task == OPINION.name] or [OPINION.sample]
+
+
+def _crf(bench: Bench) -> Iterator[Row]:
+    for corpus in _opinion_corpora(bench):
+        yield from tagging.against_crfsuite(corpus, bench.size, bench.repeats)
+
+
+def _confidences(bench: Bench) -> Iterator[Row]:
+    for corpus in _opinion_corpora(bench):
+        yield from tagging.confidences(corpus, bench.sample, bench.repeats)
+
+
+def _layer(bench: Bench) -> Iterator[Row]:
+    from jointie.bench import layers  # it needs torch
+
+    return layers.against_layers(bench.repeats)
+
+
+BENCHMARKS: dict[str, Callable[[Bench], Iterable[Row]]] = {
+    "solve": _solve,
+    "layer": _layer,
+    "viterbi": lambda bench: viterbi.against_viterbi(bench.logits, bench.size, bench.repeats),
+    "trees": lambda bench: structures.trees(bench.size, bench.repeats),
+    "coreference": lambda bench: structures.coreference(bench.documents, bench.size),
+    "words": lambda bench: networks.words(bench.words, bench.size),
+    "dense": lambda bench: networks.dense(bench.size),
+    "end-to-end": _end_to_end,
+    "process": _process,
+    "reweight": _reweight,
+    "threads": _threads,
+    "latency": _latency,
+    "scaling": lambda bench: decoding.scaling(bench.batches[0].first(bench.size), bench.repeats),
+    "stream": lambda bench: processes.stream(bench.batches[0], bench.streamed),
+    "crf": _crf,
+    "confidences": _confidences,
+    "help": lambda bench: processes.help_time(bench.repeats),
+}

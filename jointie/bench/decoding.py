@@ -9,7 +9,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from functools import partial
 
-from jointie.bench.measure import Row, once, row, warm
+from jointie.bench.measure import Row, repeated, row, warm
 from jointie.bench.peers import DIGITS
 from jointie.bench.workloads import HARD_RULES, Workload
 from jointie.mln.instance import Instance
@@ -36,7 +36,7 @@ def against_cpmpy(batch: Workload, sample: int, repeats: int) -> Iterator[Row]:
         note = f"not run: {error}; pip install 'jointie[bench]'"
         yield row("end-to-end", batch.name, "cpmpy", ours, note=note)
         return
-    runs = [once(lambda: [by_hand(instance) for instance in instances]) for _ in range(repeats)]
+    runs = repeated(lambda: [by_hand(instance) for instance in instances], repeats)
     agree = all(
         answer.score is not None and math.isclose(answer.score, score, abs_tol=1e-3)
         for answer, score in zip(Rules(batch.program).best(instances), runs[0][1], strict=True)
@@ -90,10 +90,8 @@ def scaling(batch: Workload, repeats: int) -> Iterator[Row]:
         deque(Rules(batch.program).best(stream), maxlen=0)
 
     base = warm(partial(decode, 1), 3 * repeats)
-    for times in (10, 100):
-        seconds = statistics.median(
-            once(partial(decode, times))[0] for _ in range(repeats if times == 10 else 1)
-        )
+    for times in (3, 30):
+        seconds = statistics.median(run[0] for run in repeated(partial(decode, times), repeats))
         peer, count = f"{times} times the base", times * len(batch.instances)
         yield row("scaling", batch.name, peer, seconds, times * base, instances=count)
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 Row = dict[str, Any]
+ENOUGH = 2.0  # seconds of measuring
 
 
 def row(
@@ -35,7 +36,15 @@ def once(work: Callable[[], Any]) -> tuple[float, Any]:
 def warm(work: Callable[[], Any], repeats: int) -> float:
     """The median seconds, after a run that loads and compiles."""
     work()
-    return statistics.median(once(work)[0] for _ in range(repeats))
+    return statistics.median(seconds for seconds, _ in repeated(work, repeats))
+
+
+def repeated(work: Callable[[], Any], repeats: int) -> list[tuple[float, Any]]:
+    """`once` for each repeat. A long run is steady enough by itself, so it ends them early."""
+    runs = [once(work)]
+    while len(runs) < repeats and sum(seconds for seconds, _ in runs) < ENOUGH:
+        runs.append(once(work))
+    return runs
 
 
 def line(found: Row) -> str:

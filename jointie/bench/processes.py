@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from jointie.bench.measure import Row, once, row, warm
+from jointie.bench.measure import Row, repeated, row, warm
 from jointie.bench.workloads import Case, Workload
 from jointie.mln.files import read_json
 from jointie.mln.formats.jsonl import instance_json
@@ -22,7 +22,6 @@ from jointie.solvers.solver import SolverUnavailable
 JOINTIE = [sys.executable, "-m", "jointie"]
 HELP_LIMIT = 0.3
 MEMORY_LIMIT = 2e9
-LONG = 60  # seconds; a peer's run that takes longer is not repeated
 
 # A child starts with its parent's peak memory, so a small process stands between us.
 PEAK = """
@@ -51,13 +50,10 @@ def against_tuffy(case: Case, repeats: int) -> Iterator[Row]:
         except SolverUnavailable as error:
             yield result(seconds, note=f"not run: {error}", **details)
             return
-        runs = [once(partial(_run, tuffy, folder))[0]]
+        runs = [seconds for seconds, _ in repeated(partial(_run, tuffy, folder), repeats)]
         if not (folder / "theirs.txt").exists():
             yield result(seconds, note="not run: Tuffy gave no answer for these files", **details)
             return
-        runs += [
-            once(partial(_run, tuffy, folder))[0] for _ in range(repeats - 1) if runs[0] < LONG
-        ]
         judged = _run([*ours, "--evaluate", "theirs.txt"], folder)
     cost = None if judged.returncode else float(judged.stdout)
     theirs = "breaks a hard rule" if cost is None else f"costs {cost:.2f}"

@@ -10,15 +10,15 @@ from itertools import compress
 
 import numpy as np
 
-from jointie.bench.measure import Row, once, row, warm
+from jointie.bench.measure import Row, once, repeated, row, warm
 from jointie.bench.peers import DIGITS, FREE, PEERS
 from jointie.bench.workloads import Workload
-from jointie.mln.grounding.network import Network
+from jointie.rules import Many, Rules
 from jointie.solvers.arrays import Floats
 from jointie.solvers.components import extract, split
 from jointie.solvers.edits import side_by_side
 from jointie.solvers.lowering import lower
-from jointie.solvers.problem import Options, Problem, Solution
+from jointie.solvers.problem import Options, Problem
 from jointie.solvers.registry import get_solver
 from jointie.solvers.solver import SolverUnavailable
 
@@ -51,7 +51,7 @@ def against_peers(
     rows = []
     for peer in peers:
         try:
-            runs = [_run_peer(peer, pieces) for _ in range(repeats)]
+            runs = [run for _, run in repeated(partial(_run_peer, peer, pieces), repeats)]
         except (ImportError, SolverUnavailable) as error:
             hint = "; pip install 'jointie[bench]'" if isinstance(error, ImportError) else ""
             rows.append(row("solve", workload, peer, ours, note=f"not run: {error}{hint}"))
@@ -78,11 +78,12 @@ def against_peers(
 
 def _seconds(problem: Problem, repeats: int) -> float:
     """Each solve gets a copy, without the components that a solve leaves with the constraints."""
-    copies = [
-        replace(problem, constraints=replace(problem.constraints)) for _ in range(repeats + 1)
-    ]
-    solve = get_solver("auto").solve
-    return warm(lambda: solve(copies.pop()), repeats)
+    solve, seconds = get_solver("auto").solve, []
+    solve(problem)
+    for _ in range(repeats):
+        copy = replace(problem, constraints=replace(problem.constraints))
+        seconds.append(once(partial(solve, copy))[0])
+    return statistics.median(seconds)
 
 
 def _run_peer(peer: str, pieces: Sequence[Problem]) -> tuple[Floats, Floats]:
@@ -99,20 +100,17 @@ def _run_peer(peer: str, pieces: Sequence[Problem]) -> tuple[Floats, Floats]:
 
 
 def new_weights(batch: Workload, repeats: int) -> Iterator[Row]:
-    network = batch.network()
-    scores = network.local_scores.copy()
+    """From instances to answers, with the scores of one predicate halved."""
+    rules = Rules(batch.program)
+    grounded = rules.ground(batch.instances)
+    scales = dict.fromkeys(list(batch.instances[0].scores)[:1], 0.5)
 
-    def solve(network: Network) -> Solution:
-        return get_solver("auto").solve(network.problem)
+    def scores(given: Many) -> list[float]:
+        return [answer.score or 0.0 for answer in rules.reweighted(scales=scales).best(given)]
 
-    first = warm(lambda: solve(batch.network()), repeats)
-    again = warm(lambda: solve(network.reweighted(scores=scores)), repeats)
-    other = network.reweighted(scores=scores)
-    details: Row = {
-        "agree": solve(other).objective == solve(network).objective,
-        "shares_constraints": other.problem.constraints is network.problem.constraints,
-    }
-    yield row("reweight", batch.name, "grounding and solving", again, first, **details)
+    again, afresh = (warm(partial(scores, each), repeats) for each in (grounded, batch.instances))
+    agree = bool(np.allclose(scores(grounded), scores(batch.instances)))
+    yield row("reweight", batch.name, "grounding again", again, afresh, agree=agree)
 
 
 def two_threads(workload: str, problem: Problem, repeats: int) -> Iterator[Row]:

@@ -6,7 +6,7 @@ import itertools
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import numpy as np
 
 from jointie import cache
 from jointie.mln.errors import InputError, Place
+from jointie.mln.formats.export import export
 from jointie.mln.formats.jsonl import read_instances
 from jointie.mln.formats.tuffy.evidence import read_evidence
 from jointie.mln.formats.tuffy.query import Query
@@ -40,6 +41,14 @@ class Workload:
 
     def network(self) -> Network:
         return ground(self.program, self.instances)
+
+    def first(self, count: int) -> Workload:
+        return replace(self, instances=self.instances[:count])
+
+    def exported(self, count: int, folder: Path) -> Case:
+        """The first so many instances, as files for Tuffy."""
+        export(self.first(count).network(), "tuffy", folder)
+        return Case(self.name, folder)
 
 
 @dataclass(frozen=True)
@@ -71,14 +80,22 @@ def generated(size: int) -> list[Workload]:
     return [Workload(name, rules, load_program(rules), instances) for name, rules in files.items()]
 
 
-def sentence(seed: int) -> Instance:
-    """A few phrases, each with rival boundaries and labels, scored as by an unsure tagger."""
+def tiny(size: int) -> Workload:
+    """Sentences as a sure tagger scores them, so that a call is little but its fixed cost."""
+    instances = [sentence(seed, phrases=(1, 3), rivals=(1, 1)) for seed in range(size)]
+    return Workload("generated, tiny", SOFT_RULES, load_program(SOFT_RULES), instances)
+
+
+def sentence(
+    seed: int, phrases: tuple[int, int] = (2, 5), rivals: tuple[int, int] = (2, 6)
+) -> Instance:
+    """A few phrases, each with rival boundaries and labels. Their numbers are in these ranges."""
     random = np.random.default_rng(seed)
     ranges: dict[str, tuple[int, int]] = {}
     spans: dict[tuple[str, str], float] = {}
-    for phrase in range(random.integers(2, 6)):
+    for phrase in range(random.integers(*phrases, endpoint=True)):
         usual = str(random.choice(list(LABELS.values())))
-        for rival in range(random.integers(2, 7)):
+        for rival in range(random.integers(*rivals, endpoint=True)):
             first, end = (
                 4 * phrase + int(random.integers(3)),
                 4 * phrase + int(random.integers(3, 6)),

@@ -11,11 +11,8 @@ from typer import Exit, Option
 
 from jointie.mln.errors import InputError
 
-ONLY = (
-    "solve, end-to-end, process, reweight, crf, threads, scaling, stream, latency, help,"
-    " coreference, trees, words, dense, viterbi, layer or confidences."
-)
-PEER = "highs, highs-no-presolve, cbc, cp-sat, toulbar2 or gurobi."
+ONLY = "A benchmark, such as solve or layer. Each line of the output begins with its name."
+PEER = "highs, highs-no-presolve, cbc, cp-sat, toulbar2 or gurobi. By default, all but gurobi."
 Several = list[str] | None
 
 
@@ -42,7 +39,7 @@ def command(
         Option(metavar="FILE", help="An .npz with one document's words, logits and labels."),
     ] = None,
     size: Annotated[int, Option(min=1, help="Sentences to generate or tag.")] = 1000,
-    sample: Annotated[int, Option(min=1, help="Instances that each peer solves.")] = 100,
+    sample: Annotated[int, Option(min=1, help="Instances that each peer solves.")] = 50,
     repeats: Annotated[int, Option(min=1, help="Runs to take the median of.")] = 3,
     stream: Annotated[int, Option(min=1, help="Instances to pipe through decode.")] = 20_000,
 ) -> None:

@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 import pytest
 
-from jointie.bench import NAMES, peers
+from jointie.bench import BENCHMARKS, peers
 from jointie.bench.solving import against_peers
-from jointie.cli.bench import ONLY, PEER
+from jointie.cli.bench import PEER
 from jointie.solvers.contract import random_problem
 from jointie.solvers.edits import side_by_side
 
@@ -22,14 +22,13 @@ def test_every_benchmark_gives_a_row(cli, monkeypatch):
     done = cli("bench", "--json", "--peer", "highs", *TINY)
     rows = json.loads(done.out)
     assert done.code == 0
-    assert {row["name"] for row in rows} == set(NAMES)
+    assert {row["name"] for row in rows} == set(BENCHMARKS)
     for row in rows:
         assert row["ratio"] > 0 if row["ratio"] else row["note"].startswith("not run")
         assert row["ratio"] or row["peer"] in ("tuffy", "cpmpy", "pytorch-crf", "klay")
 
 
-def test_the_help_lists_every_name():
-    assert all(name in ONLY for name in NAMES)
+def test_the_help_lists_every_peer():
     assert all(name in PEER for name in peers.PEERS)
 
 
