@@ -112,7 +112,8 @@ def _write(records: Iterable[dict[str, Any]], out: Path | None) -> Counter[str]:
     with Notes() as notes, writing(out, unfinished) as file:
         for record in records:
             counts[record["status"]] += 1
-            counts["with warnings"] += "warnings" in record
-            notes.extend(record.get("warnings", ()))
+            if "warnings" in record:
+                counts["with warnings"] += 1
+                notes.extend(record["warnings"])
             file.write(line_of(record) + "\n")
     return counts

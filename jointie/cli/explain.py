@@ -59,7 +59,8 @@ def command(
     others, matches = set(), []
     for instance in stream:
         others.add(str(instance.id))
-        matches += [instance] * (str(instance.id) == name)
+        if str(instance.id) == name:
+            matches.append(instance)
     if not matches:
         raise unknown("id", name, others, Place(str(instances)))
     if len(matches) > 1:

@@ -16,7 +16,6 @@ class Target(StrEnum):
     tuffy = "tuffy"
     lp = "lp"
     wcnf = "wcnf"
-    wcnf2022 = "wcnf2022"
 
 
 def command(

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 from typer import Option
@@ -18,8 +18,14 @@ from typer.core import TyperGroup, TyperOption
 
 from jointie.cli.options import given
 from jointie.mln.errors import InputError
-from jointie.mln.files import writing
+from jointie.mln.files import check_output, writing
 from jointie.mln.formats.tuffy.flags import sift
+from jointie.mln.notes import Notes
+
+if TYPE_CHECKING:
+    from jointie.mln.formats.tuffy.query import Query
+    from jointie.mln.instance import Evidence
+    from jointie.mln.language.syntax import Program
 
 # Our own solvers always hold an answer, so they can stop early. The others take longer per part.
 QUICK_SOLVERS, QUICK_SECONDS, SLOW_SECONDS = ("auto", "search"), 20, 600
@@ -101,50 +107,24 @@ def mln(
         "--evaluate": evaluate,
         "--k-best": k_best,
     }
-    if len(chosen := [flag for flag, on in modes.items() if on]) > 1:
-        raise InputError(f"{' and '.join(chosen)} cannot be used together")
-    if least_violating and (learn or evaluate):
-        raise InputError(f"{chosen[0]} and --least-violating cannot be used together")
-    if dual and not out:
-        raise InputError("-dual writes two files, so it needs -r FILE")
-    if time_limit is not None and not time_limit > 0:
-        raise InputError(f"the time limit must be more than 0 seconds, found {time_limit:g}")
+    _check_flags([flag for flag, on in modes.items() if on], least_violating, out, time_limit)
     if out and gz and not out.endswith(".gz"):
         out += ".gz"
-    for path in filter(None, (out, stats, dribble)):  # now, rather than after a long search
-        if Path(path).is_dir():
-            raise InputError(f"{path} is a folder; name a file to write")
-
-    log: list[str] = []
-
-    def say(line: str, aside: bool = False) -> None:
-        """Scripts read Tuffy's log from standard output, unless the result goes there."""
-        log.append(f"{line}\n")
-        print(line, file=sys.stderr if aside or evaluate or out in (None, "-") else sys.stdout)
-
-    if ignored := [*context.obj, *["-conf"] * bool(config and solver != "tuffy")]:
-        say(f"note: jointie has no use for Tuffy's {', '.join(ignored)}", aside=True)
+    map_out, marginal_out = (f"{out}.map", f"{out}.marginal") if dual else (out, out)
+    log = _Log(sys.stderr if evaluate or out in (None, "-") else sys.stdout)
+    ignored = [*context.obj, "-conf"] if config and solver != "tuffy" else context.obj
+    if ignored:
+        log.say(f"note: jointie has no use for Tuffy's {', '.join(ignored)}", sys.stderr)
 
     with _without_collector():
         from jointie.mln.engine import Engine
-        from jointie.mln.formats.relatives.databases import read_databases
-        from jointie.mln.formats.relatives.programs import load_any_program
-        from jointie.mln.formats.tuffy.job import MlnCommand, NoAnswer, with_closed
-        from jointie.mln.formats.tuffy.query import Query
+        from jointie.mln.formats.tuffy.job import MlnCommand, NoAnswer
+        from jointie.mln.formats.tuffy.solver import Tuffy
         from jointie.mln.inference.choice import solver_of
 
-        if config and solver == "tuffy":
-            os.environ["TUFFY_CONF"] = config
-        chosen_solver = solver_of(solver)
-        program, translated = load_any_program(_listed(rules), learn)
-        program = with_closed(program, _listed(closed))
-        query = Query(program, _listed(query_files), atoms)
-        if not query.predicates:
-            raise InputError("nothing is queried; give a query with -queryFile or -q PREDICATE")
-        evidence = read_databases(_listed(facts), program, query.predicates if learn else ())
-        if evidence.further and not learn:
-            count = len(evidence.worlds)
-            raise InputError(f"the evidence has {count:,} databases; only -learnwt takes several")
+        chosen_solver = Tuffy(config) if solver == "tuffy" else solver_of(solver)
+        program, evidence, query = _read(rules, closed, facts, query_files, atoms, learn, log.notes)
+        _check_outputs([*{map_out, marginal_out}, stats, dribble])
         engine = Engine(
             program,
             chosen_solver,
@@ -154,18 +134,8 @@ def mln(
             **given(time_limit=time_limit, max_size=max_size),
         )
         patience = QUICK_SECONDS if solver in QUICK_SOLVERS else SLOW_SECONDS
-        job = MlnCommand(
-            engine,
-            replace(engine, time_limit=time_limit or patience),
-            evidence,
-            query,
-            say,
-            lambda warning: say(f"warning: {warning}", aside=True),
-        )
-        starless = len(program.open_predicates) == len(program.predicates)
-        if (translated or starless) and not learn:  # learning says so itself
-            job.warn_of_open_evidence()
-        code = 0
+        searcher = replace(engine, time_limit=time_limit or patience)
+        job, code = MlnCommand(engine, searcher, evidence, query, log.say, log.notes), 0
         try:
             if learn:
                 job.learn(out, iterations)
@@ -174,17 +144,85 @@ def mln(
             elif k_best:
                 job.k_best(out, k_best)
             elif dual or not (marginal or sample):
-                job.map(f"{out}.map" if dual else out)
+                job.map(map_out)
             if dual or marginal or sample:
-                job.marginals(f"{out}.marginal" if dual else out, sample, samples, least, prolog)
+                job.marginals(marginal_out, sample, samples, least, prolog)
         except NoAnswer as failure:
-            say(f"error: {failure}", aside=True)
+            log.say(f"error: {failure}", sys.stderr)
             code = failure.code
-    for name, text in ((stats, json.dumps(job.stats) + "\n"), (dribble, "".join(log))):
+    for name, text in ((stats, json.dumps(job.stats) + "\n"), (dribble, log.text())):
         if name:
             with writing(name) as file:
                 file.write(text)
     raise typer.Exit(code)
+
+
+class _Log:
+    """Scripts read Tuffy's log from standard output, unless the result goes there."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.notes = Notes()
+        self._stream = stream
+        self._lines: list[str] = []
+
+    def say(self, line: str, stream: TextIO | None = None) -> None:
+        self._lines.append(line)
+        print(line, file=stream or self._stream)
+
+    def text(self) -> str:
+        warnings = (f"warning: {note}" for note in self.notes.summary())
+        return "".join(f"{line}\n" for line in (*warnings, *self._lines))
+
+
+def _check_flags(
+    modes: list[str], least_violating: bool, out: str | None, time_limit: float | None
+) -> None:
+    if len(modes) > 1:
+        raise InputError(f"{' and '.join(modes)} cannot be used together")
+    if least_violating and modes in (["-learnwt"], ["--evaluate"]):
+        raise InputError(f"{modes[0]} and --least-violating cannot be used together")
+    if modes == ["-dual"] and not out:
+        raise InputError("-dual writes two files, so it needs -r FILE")
+    if time_limit is not None and not time_limit > 0:
+        raise InputError(f"the time limit must be more than 0 seconds, found {time_limit:g}")
+
+
+def _check_outputs(names: list[str | None]) -> None:
+    """Now, rather than after a long search."""
+    files: set[Path] = set()
+    for path in (Path(name) for name in names if name and name != "-"):
+        if path.is_dir():
+            raise InputError(f"{path} is a folder; name a file to write")
+        if path.is_file() or not path.exists():  # a stream may take several outputs
+            check_output(path)
+            if path.resolve() in files:
+                raise InputError(f"{path} is named for two outputs, so one would be lost")
+            files.add(path.resolve())
+
+
+def _read(
+    rules: str, closed: str, facts: str, query_files: str, atoms: str, learn: bool, notes: Notes
+) -> tuple[Program, Evidence, Query]:
+    from jointie.mln.formats.relatives.databases import read_databases
+    from jointie.mln.formats.relatives.programs import load_any_program
+    from jointie.mln.formats.tuffy.job import open_evidence_notes, with_closed
+    from jointie.mln.formats.tuffy.query import Query
+
+    program, translated = load_any_program(_listed(rules), learn)
+    if program.thresholds:
+        raise InputError("#threshold is for 'jointie decode'; here, use -marginal with -minProb")
+    program = with_closed(program, _listed(closed))
+    query = Query(program, _listed(query_files), atoms)
+    if not query.predicates:
+        raise InputError("nothing is queried; give a query with -queryFile or -q PREDICATE")
+    evidence = read_databases(_listed(facts), program, query.predicates if learn else ())
+    if evidence.further and not learn:
+        count = len(evidence.worlds)
+        raise InputError(f"the evidence has {count:,} databases; only -learnwt takes several")
+    starless = len(program.open_predicates) == len(program.predicates)
+    if (translated or starless) and not learn:  # learning says so itself
+        notes.warn(open_evidence_notes(program, evidence, query))
+    return program, evidence, query
 
 
 def _listed(names: str) -> list[str]:

@@ -1,8 +1,4 @@
-"""Weighted partial MaxSAT, in either form of the MaxSAT Evaluations.
-
-Until 2021 a `p wcnf` header gave the weight that marks a hard clause. Since 2022 there is no
-header, and a hard clause starts with `h`.
-"""
+"""Weighted partial MaxSAT, as the MaxSAT Evaluations write it: a hard clause starts with `h`."""
 
 from __future__ import annotations
 
@@ -28,11 +24,11 @@ class Wcnf(NamedTuple):
     scale: int
 
 
-def wcnf(network: Network, header: bool = True) -> Wcnf:
+def wcnf(network: Network) -> Wcnf:
     problem = network.problem
     encoder = ClauseEncoder(problem, network.describe, MAX_COUNTER)
     clauses = [
-        Clause((2 * variable + (score < 0),), abs(score))
+        Clause((2 * variable if score > 0 else 2 * variable + 1,), abs(score))
         for variable, score in enumerate(problem.scores.tolist())
         if score
     ]
@@ -41,13 +37,10 @@ def wcnf(network: Network, header: bool = True) -> Wcnf:
     soft = np.array([clause.weight for clause in clauses if clause.weight < math.inf])
     offset, scale = network.cost(0) + float(network.fixed_scores.sum()), _scale(soft)
     whole = {weight: max(round(weight * scale), 1) for weight in soft.tolist()}
-    top = sum(map(whole.__getitem__, soft.tolist())) + 1 if header else "h"
     lines = [f"c score = {offset!r} - cost / {scale}"]
-    if header:
-        lines.append(f"p wcnf {encoder.variables} {len(clauses)} {top}")
     for literals, weight in clauses:
-        numbers = (f"{'-' * (literal & 1)}{literal // 2 + 1}" for literal in literals)
-        lines.append(f"{whole.get(weight, top)} {' '.join(numbers)} 0")
+        numbers = (f"{'-' if literal & 1 else ''}{literal // 2 + 1}" for literal in literals)
+        lines.append(f"{whole.get(weight, 'h')} {' '.join(numbers)} 0")
     return Wcnf("\n".join(lines) + "\n", offset, scale)
 
 

@@ -202,7 +202,7 @@ class Compiler:
         """Twice the column that holds the node's code, plus one if it holds the negation."""
         if isinstance(node, Literal):
             plan.read(node)
-            return 2 * plan.columns[node.base] + (not node.positive)
+            return 2 * plan.columns[node.base] + (0 if node.positive else 1)
         if node not in plan.columns:
             plan.add(Define(self.gate(plan, node)), node)
             self.needs_helpers = True

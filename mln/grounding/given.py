@@ -74,7 +74,7 @@ class GivenAtoms:
 
 def error_in(instance: Instance, message: str) -> InputError:
     return InputError(
-        f"instance '{instance.id}': {message}" if instance.id else message, instance.place
+        f"instance '{instance.id}': {message}" if instance.id != "" else message, instance.place
     )
 
 
@@ -110,9 +110,10 @@ def _table(
     if {type(rows) for rows in listed if len(rows)} == {ArrayRows}:
         return _table_of_arrays(listed, constants)
     arity = len(predicate.types)
+    width = arity + 1 if scored else arity
     rows = list(chain.from_iterable(listed))
     shapes = {*map(type, listed), *map(type, rows)}
-    if not (shapes <= {list, tuple, ArrayRows} and set(map(len, rows)) <= {arity + scored}):
+    if not (shapes <= {list, tuple, ArrayRows} and set(map(len, rows)) <= {width}):
         raise ValueError
     cells = list(chain.from_iterable(rows))
     if bool in set(map(type, cells)):
@@ -173,13 +174,13 @@ def _checked_row(predicate: Predicate, given: Any, scored: bool) -> list[Any]:
     row = list(given) if several else [given]  # a bare constant is a row of one
     where = f"in {predicate.name} row {_short(given)}"
     try:
-        check_arity(predicate, len(row) - scored, None)
+        check_arity(predicate, len(row) - 1 if scored else len(row), None)
         for constant, kind in zip(row, predicate.types, strict=False):
             text = text_of(constant)
             if is_numeric(kind) and not math.isfinite(number_of(text)):
                 raise ValueError(f"expected a number for the type {kind}, found {constant!r}")
     except InputError as error:
-        raise InputError(f"{where}: {error.message}{', then a score' * scored}") from None
+        raise InputError(f"{where}: {error.message}{', then a score' if scored else ''}") from None
     except (ValueError, OverflowError) as error:
         raise InputError(f"{where}: {error}") from None
     score = row[-1]

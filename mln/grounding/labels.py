@@ -47,6 +47,8 @@ Column = tuple[str, int]  # of a predicate's relation, whose first is the instan
 
 # A table of scores that has the same labels for this many keys shows all of a model's labels.
 FULL_TABLE_KEYS, FULL_TABLE_LABELS = 20, 3
+# Data that lacks more of the rules' labels than this is sparse, so a label's absence shows little.
+FEW_ABSENT = 3
 _NO_CELLS = np.empty((0, 2), np.int32)
 _SEPARATORS = re.compile(r"\s+|(?<=[^\W\d])[-_]+(?=[^\W\d])")
 
@@ -69,7 +71,7 @@ class _Mention(NamedTuple):
 
 
 class _Lookalike(NamedTuple):
-    """A variable in an open atom, whose name is a word."""
+    """A variable whose name is a word."""
 
     variable: Variable
     column: Column
@@ -182,14 +184,11 @@ class LabelChecks:
                         if variable.name == term.name:
                             _name(kind, constant.text, mention._replace(place=variable.place))
                     is_word = len(term.name) > 1 and term.name != kind.name
-                    if (
-                        is_word
-                        and term.name in free
-                        and not (predicate.closed or term.per_constant)
-                    ):
+                    if is_word and term.name in free and not term.per_constant:
                         is_lone = uses[term] == 1
-                        odd = is_lone and len(atom.terms) == 1 and (is_hard or len(atoms) > 1)
-                        kind.lookalikes.append(_Lookalike(term, column, is_lone, odd))
+                        is_bare = is_lone and len(atom.terms) == 1 and not predicate.closed
+                        needs_constant = is_bare and (is_hard or len(atoms) > 1)
+                        kind.lookalikes.append(_Lookalike(term, column, is_lone, needs_constant))
 
     def _read_facts(self, predicate: Predicate, rows: Sequence[Sequence[str]]) -> None:
         """Where they hold labels, as a table of signatures does, they stand for rules."""
@@ -240,16 +239,19 @@ def _absent(kind: _Type, batch: _Batch, data: _Labels) -> Iterator[_Finding]:
     known = kind.declared | scored.counts.keys() if kind.is_listed or kind.is_class else set()
     has_labels = kind.is_listed or not kind.is_in_facts or scored.is_table(keys=2, labels=2)
     is_complete = kind.is_marked and scored.is_table(FULL_TABLE_KEYS, FULL_TABLE_LABELS)
+    is_sparse = len(absent) > FEW_ABSENT and not kind.is_listed
+    # Rules may name two labels that are alike, as Iceland and Ireland are. Learned ones often do.
+    unnamed = known if kind.is_listed else known - kind.named.keys()
     doubtful = []
     for text in sorted(absent):
-        mention, twin = kind.named[text], near_miss(text, known)
-        # Learning writes a soft rule for each label, however alike two of them are.
-        is_learned = twin in kind.named and not (mention.is_hard or kind.is_listed)
-        is_misspelt = twin is not None and has_labels and not is_learned
+        mention = kind.named[text]
+        twin = near_miss(text, known if mention.is_hard and not is_sparse else unnamed)
+        is_misspelt = twin is not None and (kind.is_listed or not _differ_in_ending(text, twin))
         is_ruled_out = (kind.is_listed and kind.is_open) or (is_complete and not mention.is_fact)
-        if is_misspelt or is_ruled_out:
+        is_in_taxonomy = mention.is_fact and is_sparse and kind.seen
+        if (is_misspelt and has_labels) or is_ruled_out:
             yield _unknown(kind, [text], known, data, is_slip=True)
-        elif kind.is_listed or batch.should_have(kind, mention):
+        elif kind.is_listed or (batch.should_have(kind, mention) and not is_in_taxonomy):
             doubtful.append(text)
     if doubtful:
         yield _unknown(kind, doubtful, known or data.counts, data, is_slip=False)
@@ -310,7 +312,7 @@ def _alike(kind: _Type, data: _Labels) -> Iterator[_Finding]:
 
 def _variables_like_labels(kind: _Type, batch: _Batch, data: _Labels | None) -> Iterator[_Finding]:
     """`Type(a, person)` has a variable, and so is about every type."""
-    labels = set(kind.declared)
+    labels = set(kind.declared if kind.is_open or kind.is_listed else ())
     if data and kind.is_class and not kind.is_in_facts:
         labels.update(data.counts)
     for variable, column, is_lone, needs_constant in kind.lookalikes:
@@ -370,6 +372,12 @@ def _are_near(one: str, other: str) -> bool:
     if short_rest[1:] == long_rest[1:]:  # a wrong letter
         return len(long) >= 6 and not _is_initial(one, same)
     return short_rest == long_rest[1::-1] + long_rest[2:]  # two letters swapped
+
+
+def _differ_in_ending(one: str, other: str) -> bool:
+    """Whether they are two forms of a word, as Employer and Employee, or Cause and Caused are."""
+    one, other = _folded(one), _folded(other)
+    return one != other and one.rstrip("ders") == other.rstrip("ders")
 
 
 def _is_initial(label: str, at: int) -> bool:

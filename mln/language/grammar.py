@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from functools import cache, cached_property
 from itertools import chain, islice, tee
+from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 from lark.lark import PostLex
@@ -191,6 +192,27 @@ class Source:
         while first > 0 and self._lines[first - 1].lstrip().startswith("//"):
             first -= 1
         return " ".join(line.strip().lstrip("/").strip() for line in self._lines[first:last])
+
+    def check_precedence(self, statement: Tree) -> None:
+        """`%` and the bitwise operators bind as in Tuffy, which is not as in Python or C."""
+        for outer in statement.find_data("operation"):
+            children: list[Any] = outer.children
+            left, sign, right = children
+            for inner in (left, right):
+                if getattr(inner, "data", "") != "operation" or self._is_apart(inner, sign):
+                    continue
+                other = inner.children[1]
+                is_bitwise = sign != other and not {sign, other} <= {"+", "-", "*", "/", "%"}
+                is_late_modulo = sign == "%" and (other in ("+", "-") or inner is right)
+                if is_bitwise or is_late_modulo:
+                    message = f"use parentheses to say whether '{sign}' or '{other}' comes first"
+                    raise self.error(message, sign)
+
+    def _is_apart(self, operand: Tree, sign: Token) -> bool:
+        """Whether a parenthesis stands between them, which the tree leaves out."""
+        before = self.text[operand.meta.end_pos : sign.start_pos]
+        after = self.text[sign.end_pos : operand.meta.start_pos]
+        return ")" in before or "(" in after
 
     def statements(self) -> list[Tree]:
         try:

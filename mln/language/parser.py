@@ -36,13 +36,19 @@ def load_program(
     seen: set[Path] = set()
     listed = [paths] if isinstance(paths, str | Path) else paths
     statements = [found for path in listed for found in _read(Path(path), (), seen, read)]
-    return _with_facts_apart(check(_program(statements), as_tuffy))
+    return _checked(statements, as_tuffy)
 
 
 def parse_program(text: str, name: str = "<rules>", *, as_tuffy: bool = False) -> Program:
     """The program in the text. Its includes are relative to the folder of ``name``."""
     source = Source(text.removeprefix("\ufeff"), name)
     statements = list(_expand(source, (), set(), read_text))
+    return _checked(statements, as_tuffy)
+
+
+def _checked(statements: list[tuple[Source, Tree]], as_tuffy: bool) -> Program:
+    for source, tree in () if as_tuffy else statements:
+        source.check_precedence(tree)
     return _with_facts_apart(check(_program(statements), as_tuffy))
 
 

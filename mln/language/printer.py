@@ -40,10 +40,7 @@ _COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
 def program_text(program: Program) -> str:
     sections = (
         map(declaration_text, program.predicates.values()),
-        (
-            f"{'*' * (name in program.closed_types)}{name} = {{{', '.join(map(spell, texts))}}}"
-            for name, texts in program.domains.items()
-        ),
+        (_domain_text(program, name) for name in program.domains),
         (f"#scale {name} {number_text(factor)}" for name, factor in program.scales.items()),
         (f"#threshold {name} {number_text(at)}" for name, at in program.thresholds.items()),
         map(inverse_text, program.inverses),
@@ -54,6 +51,11 @@ def program_text(program: Program) -> str:
         _commented(program.rules),
     )
     return "\n".join(filter(None, ("".join(f"{line}\n" for line in lines) for lines in sections)))
+
+
+def _domain_text(program: Program, name: str) -> str:
+    star = "*" if name in program.closed_types else ""
+    return f"{star}{name} = {{{', '.join(map(spell, program.domains[name]))}}}"
 
 
 def _commented(rules: Iterable[Rule]) -> Iterator[str]:
@@ -72,9 +74,10 @@ def inverse_text(inverse: Inverse) -> str:
 
 def declaration_text(predicate: Predicate) -> str:
     columns = (
-        kind + predicate.mark * (at in predicate.labels) for at, kind in enumerate(predicate.types)
+        kind + predicate.mark if at in predicate.labels else kind
+        for at, kind in enumerate(predicate.types)
     )
-    return f"{'*' * predicate.closed}{predicate.name}({', '.join(columns)})"
+    return f"{'*' if predicate.closed else ''}{predicate.name}({', '.join(columns)})"
 
 
 def definition_text(definition: Definition, arrow: str) -> str:
@@ -83,7 +86,8 @@ def definition_text(definition: Definition, arrow: str) -> str:
 
 
 def rule_text(rule: Rule) -> str:
-    start = ("" if rule.label is None else f"[Label] {quote(rule.label)} ") + "@" * rule.frozen
+    label = "" if rule.label is None else f"[Label] {quote(rule.label)} "
+    start = f"{label}@" if rule.frozen else label
     formula = formula_text(rule.formula)
     if isinstance(rule.weight, Variable):
         return f"{start}{rule.weight.name}: {formula}"
@@ -136,7 +140,7 @@ def formula_text(formula: Formula) -> str:
 def expression_text(expression: Expression) -> str:
     match expression:
         case Variable(name, per_constant):
-            return "+" * per_constant + name
+            return f"+{name}" if per_constant else name
         case Constant(text):
             return spell(text)
         case Offset(variable, by):

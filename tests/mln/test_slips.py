@@ -35,6 +35,10 @@ def labelled(*labels, spans="ab"):
         ("Entity(x, O) :- Entity(x, Peop).", ["Peop", "O"], "':-' reads only facts"),
         ("Allows(t) := Entity(x, t).", ["O"], "Allows is closed, so ':=' has no effect"),
         ("Entity(x, O) := Allows(O), !Entity(x, N).", ["O"], "derived from its own negation"),
+        ("*Is(span, sort) sort = {Name, Date} Is(x, name) => Entity(x, O).", ["O"], 'write "Name"'),
+        ("Entity(i, O) => [i + 1 % 2 = 0].", ["O"], "whether '%' or '+' comes first"),
+        ("Entity(i, O) => [i % 2 * 3 = 0].", ["O"], "whether '%' or '*' comes first"),
+        ("Entity(i, O) => [(i) & 1 + (2) = 0].", ["O"], "whether '+' or '&' comes first"),
         ("1 Entity(i, O) v Entity(i-1, O)", ["O"], "write i - 1"),
         ("1 EXIST i-1 Entity(i, O) v Entity(i-1, O)", ["O"], "write i - 1"),
     ],
@@ -87,6 +91,26 @@ def test_a_label_that_is_declared_or_in_another_instance_is_no_slip():
     rules = Rules.parse(TYPED + rules)
     assert [answer.warnings for answer in rules.best([sparse, labelled("Place")])] == [[], []]
     assert rules.best(sparse).warnings == []
+
+
+def test_labels_that_are_alike_are_not_refused_where_the_data_is_sparse():
+    roles = Rules.parse(TYPED + "Entity(x, Employer) => EXIST y Entity(y, Employee).")
+    assert roles.best(labelled("Employer", "O")).status == "optimal"
+    parents = [(it, "Europe") for it in ("Iceland", "Ireland", "Italy", "Malta", "Spain")]
+    topics = Rules.parse("""
+        Topic(text, topic)  *Parent(topic, topic)
+        Topic(d, c), Parent(c, p) => Topic(d, p).
+    """).with_facts({"Parent": parents})
+    answer = topics.best({"Topic": {1: {"Ireland": 2, "Europe": -1}}})
+    assert (answer.score, answer.warnings) == (1, [])
+
+
+@pytest.mark.parametrize(
+    "test",
+    ["(i + 1) % 2 = 0", "i % 2 + 1 = 2", "i * 3 % 2 = 1", "((i) & 1) + 2 = 3", "i / 1 + 0 = i"],
+)
+def test_arithmetic_that_reads_as_in_python_needs_no_more_parentheses(test):
+    assert Rules.parse(f"P(n) P(i) => [{test}].").best({"P": {1: 2}})["P"] == [(1,)]
 
 
 def test_words_and_one_letter_variables_are_not_labels():

@@ -201,7 +201,7 @@ class _Translation:
             raise statement.refusal("LoMRF's definite clauses are", "write them with => and <=>")
         if hard and weight is not None:
             return None
-        variants = list(self._variants(words[: len(words) - hard], statement))
+        variants = list(self._variants(words[:-1] if hard else words, statement))
         readers = [FormulaReader(variant, self._vocabulary, statement) for variant in variants]
         try:
             formulas = [reader.whole() for reader in readers]
@@ -214,7 +214,8 @@ class _Translation:
         if unweighted and not self._learning:
             message = "a rule needs a weight in front, or a period at its end to be hard"
             raise InputError(f"{message}; only -learnwt takes it without", statement.place)
-        self._regrouped += [statement.place] * readers[0].regrouped
+        if readers[0].regrouped:
+            self._regrouped.append(statement.place)
         weight = math.inf if hard else weight or 0.0
         return " ".join(rule_text(Rule(formula, weight, frozen)) for formula in formulas)
 

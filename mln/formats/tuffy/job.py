@@ -26,6 +26,7 @@ from jointie.mln.inference.rounds import Pose
 from jointie.mln.instance import Evidence
 from jointie.mln.language.printer import atom_text, program_text
 from jointie.mln.language.syntax import Program
+from jointie.mln.notes import Note, Notes
 from jointie.solvers.conflict import conflict as conflicting_rows
 from jointie.solvers.conflict import one_of_each
 from jointie.solvers.edits import clamped
@@ -58,6 +59,20 @@ def with_closed(program: Program, names: Iterable[str]) -> Program:
     return replace(program, predicates=predicates, scopes=tuple(scopes))
 
 
+def open_evidence_notes(program: Program, evidence: Evidence, query: Query) -> list[Note]:
+    """Alchemy and LoMRF close a predicate that has evidence and is not queried."""
+    given = {name for world in evidence.worlds for name in world.true}
+    names = [it for it in program.open_predicates if it in given and it not in query.predicates]
+    if not names:
+        return []
+    text = (
+        f"{', '.join(names)}: open, not queried, and in the evidence, so the atoms that it does not"
+        f" list are unknown rather than false; if they are false, declare *{names[0]} or add"
+        f" -cw {','.join(names)}"
+    )
+    return [Note("open evidence", None, text)]
+
+
 @dataclass
 class MlnCommand:
     engine: Engine
@@ -65,7 +80,7 @@ class MlnCommand:
     evidence: Evidence
     query: Query
     say: Callable[[str], None]  # the `###` lines that scripts look for in Tuffy's log
-    warn: Callable[[str], None]
+    notes: Notes
     stats: dict[str, Any] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -76,20 +91,8 @@ class MlnCommand:
         self.stats.update(ground_seconds=0.0, solve_seconds=0.0)
         for name in self.query.predicates:
             if self.engine.program.predicates[name].closed:
-                self.warn(f"the queried predicate {name} is closed, so none of its atoms is listed")
-
-    def warn_of_open_evidence(self) -> None:
-        """Alchemy and LoMRF close a predicate that has evidence and is not queried."""
-        given = {name for world in self.evidence.worlds for name in world.true}
-        unasked = (
-            it for it in self.engine.program.open_predicates if it not in self.query.predicates
-        )
-        if names := [name for name in unasked if name in given]:
-            self.warn(
-                f"{', '.join(names)}: open, not queried, and in the evidence, so the atoms that it"
-                " does not list are unknown rather than false; if they are false, declare"
-                f" *{names[0]} or add -cw {','.join(names)}"
-            )
+                text = f"the queried predicate {name} is closed, so none of its atoms is listed"
+                self.notes.warn([Note(f"closed {name}", None, text)])
 
     def map(self, out: str | None) -> None:
         network, solution = self._solve()
@@ -135,8 +138,10 @@ class MlnCommand:
         self.stats["status"] = self.stats["status"] or found.method
         if found.method == "infeasible":
             raise NoAnswer(_CONFLICT, found.conflict)
-        error = f", with standard error up to {found.error:.4f}" * (found.method == "sampled")
-        self.say(f"### Marginals are {found.method}{error}")
+        if found.method == "sampled":
+            self.say(f"### Marginals are sampled, with standard error up to {found.error:.4f}")
+        else:
+            self.say("### Marginals are exact")
         unknown_atoms = {
             name: [row for row in rows if (name, row[:-1]) not in self._given]
             for name, rows in found.probabilities.items()
@@ -185,7 +190,8 @@ class MlnCommand:
                 f"{path}: this answer breaks hard rules:", dict.fromkeys(map(network.describe, own))
             )
         if solution.status != Status.OPTIMAL:
-            self.warn("the atoms that were not queried may have cheaper values")
+            text = "the atoms that were not queried may have cheaper values"
+            self.notes.warn([Note("unproven cost", None, text)])
         return self.stats["cost"]
 
     @cached_property
@@ -221,8 +227,7 @@ class MlnCommand:
         self.stats["atoms"] = atoms = network.atom_count
         self.stats["components"] = int(rows.components.number)
         self.stats["ground_seconds"] = network.ground_seconds
-        for warning in warnings:
-            self.warn(warning)
+        self.notes.warn(warnings)
         self.say(f"### atoms = {atoms:,}; clauses = {len(rows):,}")
 
     def _record(self, network: Network, solution: Solution) -> None:

@@ -73,7 +73,7 @@ class Files:
 
     def declare(self, wish: str, types: Iterable[str], closed: bool = True) -> Table:
         table = Table(self._names.new(wish), tuple(types))
-        self._declarations.append("*" * closed + table.atom(INSTANCE, table.types))
+        self._declarations.append(("*" if closed else "") + table.atom(INSTANCE, table.types))
         if not closed:
             self._open.append(table)
         return table
@@ -130,7 +130,7 @@ class Files:
             members[table] = self.declare(f"{main.name}_{table.name}", ("grounding", *table.types))
             body.append(members[table].atom("d", ("g", *names)))
         atoms = [table.atom("d", names) for table, names in zip(tables, terms, strict=True)]
-        head = ["!" * (at < len(shape.negated)) + atom for at, atom in enumerate(atoms)]
+        head = [f"!{atom}" if at < len(shape.negated) else atom for at, atom in enumerate(atoms)]
         quantified = ", ".join(name for names in terms[listed:] for name in names)
         start = f"EXIST {quantified} " if quantified else ""
         clause = f"{start}{', '.join(body)} => {' v '.join(head)}"

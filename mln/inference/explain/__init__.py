@@ -53,7 +53,8 @@ class Explanation(Printable):
             return "\n\n".join((*parts, str(self.why)))
         parts.append(_listed("The local model's answer", self.local))
         for verb, atoms in (("add", self.added), ("remove", self.removed)):
-            parts += [f"The rules {verb}:\n{_wrapped(atoms)}"] * bool(atoms)
+            if atoms:
+                parts.append(f"The rules {verb}:\n{_wrapped(atoms)}")
         if self.paid:
             parts.append(_listed("The answer", self.paid))
         if self.gold is not None:
@@ -71,7 +72,8 @@ def explain(
     if atom is not None and best.status <= Status.FEASIBLE:
         network, best, reason = why(network, best, atom, solver, options)
     [answer], local = answers_of(network, best), local_values(network)
-    network = including(network, local, *[best.values] * (best.status <= Status.FEASIBLE))
+    worlds = (local, best.values) if best.status <= Status.FEASIBLE else (local,)
+    network = including(network, *worlds)
     found = Explanation(answer, breaches(network, local), why=reason)
     if best.status <= Status.FEASIBLE:
         (before,), after = network.true_atoms(local), answer.true
@@ -99,5 +101,5 @@ def _wrapped(atoms: Sequence[str]) -> str:
 def _listed(who: str, found: Sequence[Breach]) -> str:
     if not found:
         return f"{who} breaks no rule."
-    more = [f"  and {len(found) - SHOWN:,} more"] * (len(found) > SHOWN)
+    more = [f"  and {len(found) - SHOWN:,} more"] if len(found) > SHOWN else []
     return "\n".join((f"{who} breaks:", *map(str, found[:SHOWN]), *more))

@@ -150,6 +150,8 @@ def test_learning_writes_a_valid_program(mln):
         ("-q Ill -r -marginal", "-r needs a value"),
         ("-q Ill Smokes", "'Smokes' follows no flag"),
         ("-q Ill -r .", "is a folder"),
+        ("-q Ill -r facts.db", "this is an input"),
+        ("-q Ill -r ./stats", "named for two outputs"),
         ("-q Ill -db schema", "reads no database"),
         ("-q Ill -dual", "needs -r"),
         ("-q Ill -marginal -learnwt", "cannot be used together"),

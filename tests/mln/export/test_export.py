@@ -33,17 +33,18 @@ def solve_lp(cli, folder, network):
 
 
 def solve_wcnf(cli, folder, network):
-    _, header, *lines = (folder / "problem.wcnf").read_text().splitlines()
-    variables, clauses, top = map(int, header.removeprefix("p wcnf").split())
-    rows = [list(map(int, line.split())) for line in lines]
-    assert len(rows) == clauses
-    assert all(row[0] > 0 and row[-1] == 0 for row in rows)
+    _, *lines = (folder / "problem.wcnf").read_text().splitlines()
+    weights = [math.inf if line[0] == "h" else int(line.split()[0]) for line in lines]
+    rows = [list(map(int, line.split()[1:])) for line in lines]
+    assert all(weight > 0 for weight in weights)
+    assert all(row[-1] == 0 for row in rows)
     index = json.loads((folder / "atoms.json").read_text(encoding="utf-8"))
-    literals = [[2 * abs(n) - 1 - (n > 0) for n in row[1:-1]] for row in rows]
+    variables = max([len(index["atoms"]), *(abs(n) for row in rows for n in row)])
+    literals = [[2 * abs(n) - 1 - (n > 0) for n in row[:-1]] for row in rows]
     problem = Problem(
         Constraints.from_rows(variables, [(some, 1, len(some)) for some in literals]),
         np.zeros(variables),
-        np.array([math.inf if row[0] == top else row[0] / index["scale"] for row in rows]),
+        np.array(weights) / index["scale"],
     )
     solution = get_solver("auto").solve(problem)
     return index["offset"] + solution.objective, set((np.flatnonzero(solution.values) + 1).tolist())
@@ -113,14 +114,44 @@ def test_structures_against_enumeration(cli, tmp_path, target, kind):
             assert score == pytest.approx(max(worlds.values()), abs=1e-5)
 
 
-def test_the_two_forms_of_wcnf_differ_only_in_how_they_mark_hard_clauses(cli, tmp_path):
-    files, lines = awkward_files(tmp_path), {}
-    for target in ("wcnf", "wcnf2022"):
-        assert cli("export", *files, "--to", target, "--out", tmp_path).code == 0
-        lines[target] = (tmp_path / "problem.wcnf").read_text().splitlines()
-    comment, header, *clauses = lines["wcnf"]
-    marked = [re.sub(f"^{header.split()[-1]} ", "h ", clause) for clause in clauses]
-    assert lines["wcnf2022"] == [comment, *marked] != [comment, *clauses]
+@pytest.mark.parametrize("target", SOLVE)
+def test_inverses_and_pairs_that_nobody_scored(cli, tmp_path, target):
+    rules, listed = tmp_path / "rules.mln", tmp_path / "in.jsonl"
+    rules.write_text("""
+        Rel(event, event, label!)  Same(event, event)
+        #inverse Rel(a, b, BEFORE) = Rel(b, a, AFTER)
+        #inverse Same(a, b) = Same(b, a)
+        Rel(a, b, BEFORE), Rel(b, c, BEFORE) => Rel(a, c, BEFORE).
+        1.5 Rel(a, b, AFTER) => !Same(a, b)
+        COUNT(b: Rel(a, b, AFTER)) <= 2.
+    """)
+    random = np.random.default_rng(0)
+    pairs = [(1, 2), (2, 1), (3, 2), (1, 3), (3, 4), (4, 1)]
+    with listed.open("w") as file:
+        for number in range(8):
+            labelled = [(*pair, it) for pair in pairs for it in ("BEFORE", "AFTER", "VAGUE")]
+            scores = {
+                name: [(*row, round(random.normal(0, 2), 2)) for row in rows]
+                for name, rows in (("Rel", labelled), ("Same", pairs))
+            }
+            print(json.dumps({"id": number, "scores": scores}), file=file)
+    check(cli, rules, listed, target, tmp_path)
+
+
+def test_an_export_replaces_only_its_own_files(cli, tmp_path):
+    rules, instances = awkward_files(tmp_path)
+    arguments = ("export", rules, instances, "--to", "tuffy", "--out", tmp_path / "out")
+    assert cli(*arguments).code == cli(*arguments).code == 0
+    (tmp_path / "out/prog.mln").write_text("mine")
+    assert cli(*arguments).code == 2
+    assert (tmp_path / "out/prog.mln").read_text() == "mine"
+
+
+def test_thresholds_cannot_be_exported(cli, tmp_path):
+    (tmp_path / "rules.mln").write_text("P(t)\n#threshold P 0.3")
+    instances = instances_file(tmp_path / "rules.mln", tmp_path / "in.jsonl")
+    run = cli("export", tmp_path / "rules.mln", instances, "--to", "lp", "--out", tmp_path)
+    assert (run.code, "#threshold" in run.err) == (2, True)
 
 
 def test_the_tuffy_files_keep_to_its_dialect_and_quote_every_rule(cli, tmp_path):
