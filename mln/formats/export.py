@@ -14,6 +14,7 @@ from jointie.mln.folders import writing_folder
 from jointie.mln.formats.lp import lp_text
 from jointie.mln.formats.tuffy.writer import network_files
 from jointie.mln.formats.wcnf import wcnf
+from jointie.mln.grounding.given import error_in
 from jointie.mln.grounding.network import Network
 
 FORMAT = 1  # of atoms.json
@@ -27,6 +28,9 @@ def export(network: Network, target: str, folder: str | Path) -> list[Path]:
             "#threshold decodes by marginals, which no export can express; remove it from the"
             " rules to export the search for the highest score"
         )
+    for row in np.flatnonzero(network.refuted)[:1].tolist():
+        text = f"no answer keeps {network.describe(row)}, so the whole export would have none"
+        raise error_in(network.instances[network.row_instance[row]], text)
     variables = np.arange(network.atom_count, dtype=np.int32)
     index: dict[str, Any] = {"format": FORMAT, "target": target}
     names: list[Any]

@@ -17,6 +17,7 @@ from jointie.mln.inference.lazy import including
 from jointie.mln.instance import Atoms, Instance
 from jointie.solvers.arrays import Bools
 from jointie.solvers.conflict import BACKGROUND, least_violating
+from jointie.solvers.cutting_planes import cutting_planes
 from jointie.solvers.edits import clamped
 
 
@@ -71,15 +72,17 @@ def gold_world(network: Network) -> tuple[Network, Bools, list[Atoms]]:
     network = ground(network.program, widened, limit=limit, lazy=lazy)
     labels = [each.gold or {} for each in widened]
     values, labelled = network.assignment(labels), labelled_variables(network, labels)
-    while not labelled[network.predicate >= 0].all():
+    if labelled[network.predicate >= 0].all():
+        return including(network, values), values, outside
+
+    def least_broken(network: Network) -> Bools:
         unscored = replace(network.problem, scores=np.zeros(len(values)))
         problem = clamped(unscored, np.flatnonzero(labelled), values[labelled])
         groups = np.append(groundings(network), np.full(labelled.sum(), BACKGROUND))
-        values = least_violating(problem, groups, solver_of("auto")).values
-        if (grown := including(network, values)) is network:
-            break
-        network = grown
-    return including(network, values), values, outside
+        return least_violating(problem, groups, solver_of("auto")).values
+
+    network, completed, _ = cutting_planes(network, least_broken, including)
+    return network, completed, outside
 
 
 def _scored(instance: Instance, atoms: Atoms) -> Atoms:

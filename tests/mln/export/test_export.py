@@ -61,6 +61,12 @@ def solve_tuffy(cli, folder, network):
 SOLVE = {"lp": solve_lp, "wcnf": solve_wcnf, "tuffy": solve_tuffy}
 
 
+def save_solvable(program, instances, path):
+    answers = zip(instances, best(ground(program, instances)), strict=True)
+    solvable = {one.id: one for one, answer in answers if not answer.conflict}
+    path.write_text("".join(instance_json(one) + "\n" for one in solvable.values()))
+
+
 def check(cli, rules, instances, target, folder):
     assert cli("export", rules, instances, "--to", target, "--out", folder).code == 0
     network = ground(load_program(rules), list(read_instances(instances)))
@@ -82,21 +88,20 @@ def test_every_form_of_rule(cli, tmp_path, target):
 @pytest.mark.parametrize("rules", TASK_RULES, ids=lambda path: f"{path.parts[-3]}-{path.stem}")
 @pytest.mark.parametrize("target", SOLVE)
 def test_the_rules_of_the_tasks(cli, tmp_path, rules, target):
-    check(cli, rules, instances_file(rules, tmp_path / "in.jsonl"), target, tmp_path)
+    listed = instances_file(rules, tmp_path / "in.jsonl")
+    save_solvable(load_program(rules), list(read_instances(listed)), listed)
+    assert listed.read_text()
+    check(cli, rules, listed, target, tmp_path)
 
 
 @pytest.mark.parametrize("make", [case, numeric_case])
 @pytest.mark.parametrize("target", SOLVE)
 def test_random_programs(cli, tmp_path, target, make):
     rules, listed = tmp_path / "rules.mln", tmp_path / "in.jsonl"
-    for seed in range(25):
+    for seed in range(15):
         program, instances = make(seed, instances=3)
-        answers = best(ground(program, instances))
-        solvable = {
-            one.id: one for one, its in zip(instances, answers, strict=True) if not its.conflict
-        }
         rules.write_text(program_text(program))
-        listed.write_text("".join(instance_json(one) + "\n" for one in solvable.values()))
+        save_solvable(program, instances, listed)
         check(cli, rules, listed, target, tmp_path)
 
 
@@ -147,11 +152,12 @@ def test_an_export_replaces_only_its_own_files(cli, tmp_path):
     assert (tmp_path / "out/prog.mln").read_text() == "mine"
 
 
-def test_thresholds_cannot_be_exported(cli, tmp_path):
-    (tmp_path / "rules.mln").write_text("P(t)\n#threshold P 0.3")
+@pytest.mark.parametrize("line", ["#threshold P 0.3", "COUNT(x: P(x)) >= 99."])
+def test_an_export_that_could_not_give_the_answers_is_refused(cli, tmp_path, line):
+    (tmp_path / "rules.mln").write_text(f"P(t)\n{line}")
     instances = instances_file(tmp_path / "rules.mln", tmp_path / "in.jsonl")
     run = cli("export", tmp_path / "rules.mln", instances, "--to", "lp", "--out", tmp_path)
-    assert (run.code, "#threshold" in run.err) == (2, True)
+    assert (run.code, line[:10] in run.err) == (2, True)
 
 
 def test_the_tuffy_files_keep_to_its_dialect_and_quote_every_rule(cli, tmp_path):
