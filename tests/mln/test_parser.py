@@ -87,7 +87,8 @@ def test_formulas(text, formula):
     ],
 )
 def test_precedence_in_conditions(short, explicit):
-    assert rules(f"1 R(x, y) v {short}") == rules(f"1 R(x, y) v {explicit}")
+    as_in_tuffy = parse_program(f"{DECLARED}1 R(x, y) v {short}", as_tuffy=True)
+    assert as_in_tuffy.rules == rules(f"1 R(x, y) v {explicit}")
 
 
 @pytest.mark.parametrize("gap", ["\n", " "])
