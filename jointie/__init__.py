@@ -1,13 +1,14 @@
 """Joint inference for information extraction: write the rules once, solve them exactly."""
 
 import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from jointie.batches.batch import Batch
     from jointie.comparing import compare, score
     from jointie.compiling import compile
-    from jointie.layer import Layer as Layer
+    from jointie.layer import Layer
     from jointie.losses import hinge_loss, likelihood_loss
     from jointie.merging import merge
     from jointie.mln.errors import InputError, Place
@@ -65,7 +66,6 @@ _HOMES = {
     for name in names.split()
 }
 
-# `Layer` is left out, since it needs torch and `import *` must work without.
 __all__ = [
     "Answer",
     "Audit",
@@ -81,6 +81,7 @@ __all__ = [
     "InputError",
     "Instance",
     "JointieWarning",
+    "Layer",
     "Linear",
     "Marginals",
     "Markup",
@@ -110,6 +111,8 @@ __all__ = [
     "score",
     "solution_of",
 ]
+if importlib.util.find_spec("torch") is None:  # `import *` must work without the extra `neural`
+    __all__.remove("Layer")
 
 
 def __getattr__(name: str) -> Any:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from jointie.batches import objectives
+from jointie.batches import training
 from jointie.batches.batch import Batch
-from jointie.batches.evaluation import Evaluation
 from jointie.extraction.lattice import Lattice
 from jointie.mln.inference.greedy import greedy
+from jointie.mln.inference.prepared import Summing
 from jointie.mln.instance import Instance
 from jointie.rules import Rules
 from jointie.solvers import contract
@@ -87,7 +87,7 @@ def _batches() -> None:
     rules = Rules.parse("Tag(token, tag!)\n1 Tag(i, a) => Tag(i + 1, a)")
     batch = Batch({"Tag": _scores(2, 3, 2)}, gold={"Tag": np.zeros((2, 3), int)})
     rules.best(batch)
-    losses = objectives.likelihood(Evaluation(rules._engine(), batch), "exact", None)
+    losses = training.Training(rules._engine({}), batch, {}).loss(training.likelihood(Summing()))
     losses.pull_back(np.ones(len(batch)))
 
 

@@ -1,10 +1,11 @@
-"""A helpful error for a misspelt keyword."""
+"""Keyword settings, with a helpful error for a misspelt one."""
 
 from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
 from functools import wraps
+from inspect import Parameter
 from typing import Any, TypeVar, cast
 
 from jointie.mln.errors import InputError
@@ -30,3 +31,21 @@ def known_keywords(function: Function) -> Function:
         return function(*arguments, **keywords)
 
     return cast(Function, checked)
+
+
+def takes(record: type) -> Callable[[Function], Function]:
+    """`known_keywords`, for a function whose ``**settings`` are the keys of this `TypedDict`.
+
+    Its signature lists them, as `help` and completion need.
+    """
+
+    def decorate(function: Function) -> Function:
+        signature = inspect.signature(function)
+        named = [it for it in signature.parameters.values() if it.kind != it.VAR_KEYWORD]
+        keys = [
+            Parameter(key, Parameter.KEYWORD_ONLY, default=None) for key in record.__annotations__
+        ]
+        cast(Any, function).__signature__ = signature.replace(parameters=[*named, *keys])
+        return known_keywords(function)
+
+    return decorate

@@ -4,22 +4,19 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from itertools import chain
+from typing import Any, Unpack
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from jointie.batches import objectives, questions
-from jointie.batches.autograd import attached, threaded
+from jointie.batches import questions
+from jointie.batches.autograd import attached
 from jointie.batches.batch import Batch, BatchAnswer, as_numpy, untraced
-from jointie.batches.evaluation import Evaluation
-from jointie.batches.weights import Weights, weighted_rules
-from jointie.keywords import known_keywords
-from jointie.mln.engine import Engine
+from jointie.batches.training import Differentiable, Loss, Training, likelihood, summing_of
+from jointie.keywords import takes
 from jointie.mln.errors import InputError
 from jointie.mln.language.syntax import (
     Constant,
@@ -31,9 +28,8 @@ from jointie.mln.language.syntax import (
     variable_in,
 )
 from jointie.mln.language.weights import with_weight
-from jointie.rules import Rules
-from jointie.solvers.marginals import Method
-from jointie.solvers.solver import Solver
+from jointie.mln.padded.weights import Weights, weighted_rules
+from jointie.rules import Rules, SumSettings
 
 MOST_COMBINATIONS = 100_000  # of one rule's `+` variables; each becomes a rule of its own
 
@@ -42,15 +38,12 @@ class Layer(nn.Module):
     """Rules on top of a network. Calling it on a `Batch` gives minus each log-likelihood.
 
     ``weights`` has a parameter for each soft rule that is not frozen, with an axis for each of its
-    ``+`` variables. ``scales`` has an entry for each open predicate. Settings are as in `Rules`.
+    ``+`` variables. ``scales`` has an entry for each open predicate. Settings are as in `Rules`,
+    and hold in every call and every loss.
     """
 
-    @known_keywords
-    def __init__(
-        self, rules: Rules, *, method: Method = "auto", samples: int = 1000,
-        solver: str | Solver = "auto", time_limit: float | None = None,
-        max_size: int | None = None, seed: int = 0, least_violating: bool = False,
-    ) -> None:  # fmt: skip
+    @takes(SumSettings)
+    def __init__(self, rules: Rules, **settings: Unpack[SumSettings]) -> None:
         super().__init__()
         if not isinstance(rules, Rules):
             raise TypeError("use Layer(Rules.parse(text)) or Layer(Rules.load(path))")
@@ -70,44 +63,46 @@ class Layer(nn.Module):
         self._start = Weights.of(program)
         self.scales = nn.Parameter(torch.tensor(self._start.scales.tolist()))
         self._trained = np.searchsorted(weighted_rules(program), trained)
-        self._sums: dict[str, Any] = {"method": method, "samples": samples}
-        self._rules = Rules(program, max_size=max_size or rules.max_size)
-        self._engine = self._rules._engine(
-            solver=solver, time_limit=time_limit, seed=seed, least_violating=least_violating
-        )
+        self._settings = {name: value for name, value in settings.items() if value is not None}
+        self._summing = summing_of(self._settings)
+        self._rules = Rules(program, max_size=settings.get("max_size") or rules.max_size)
+        self._engine = self._rules._engine(self._settings)
 
     @untraced
     def forward(self, batch: Batch) -> Tensor:
         """Minus the log probability of each instance's gold, summed over what is unlabelled."""
-        return self._differentiate(partial(objectives.likelihood, **self._sums), batch)[0]
+        return self._attached(self._training(batch).loss(likelihood(self._summing)), batch)[0]
 
     @untraced
     def log_z(self, batch: Batch) -> Tensor:
         """The log of the sum of exp(score) over each instance's answers."""
-        return self._differentiate(partial(objectives.log_z, **self._sums), batch)[0]
+        return self._attached(self._training(batch).log_z(self._summing), batch)[0]
 
     @untraced
     def marginals(self, batch: Batch) -> dict[str, Tensor]:
         """Each atom's probability, by predicate and in the shape of its scores."""
-        evaluation = self._evaluation(batch)
-        arrays = self._attached(evaluation, objectives.marginals(evaluation, **self._sums))
-        return dict(zip(evaluation.packed.answered, arrays, strict=True))
+        training = self._training(batch)
+        arrays = self._attached(training.marginals(self._summing), batch)
+        return dict(zip(training.packed.answered, arrays, strict=True))
 
     @untraced
     def best(self, batch: Batch) -> BatchAnswer:
         """Each instance's answer with the highest score."""
-        return questions.best(self._evaluation(batch))
+        training = self._training(batch)
+        answers = questions.best(training.engine, training.packed, training.weights)
+        self._rules._notes.warn(chain.from_iterable(answers.warnings))
+        return answers
 
     def rules(self) -> Rules:
         """The rules with the weights as they stand, and one for each combination under ``+``."""
-        program = self._weights().program(self._engine.program)
+        program = self._weights().program(self._rules.program)
         listed = list(program.rules)
         for number in np.array(weighted_rules(program), int)[self._trained].tolist():
             listed[number] = with_weight(listed[number], listed[number].weight)
-        return Rules(replace(program, rules=tuple(listed)), max_size=self._engine.max_size)
+        return Rules(replace(program, rules=tuple(listed)), max_size=self._rules.max_size)
 
     def extra_repr(self) -> str:
-        return f"on {', '.join(self._engine.program.open_predicates)}"
+        return f"on {', '.join(self._rules.program.open_predicates)}"
 
     def _weights(self) -> Weights:
         rules, scales = self._start.rules.copy(), self.scales.tolist()
@@ -117,22 +112,22 @@ class Layer(nn.Module):
             raise InputError("the layer's weights are no longer finite; lower the learning rate")
         return Weights(rules, np.array(scales))
 
-    def _evaluation(self, batch: Batch, engine: Engine | None = None) -> Evaluation:
+    def _training(self, batch: Any, settings: dict[str, Any] | None = None) -> Training:
         if not isinstance(batch, Batch):
-            raise InputError(f"a Layer takes a Batch, not a {type(batch).__name__}")
-        return Evaluation(threaded(engine or self._engine), batch, weights=self._weights())
+            raise InputError(
+                f"a Layer takes a Batch, not a {type(batch).__name__}; for instances, use"
+                " layer.rules()"
+            )
+        engine = self._engine if settings is None else self._rules._engine(settings)
+        return Training(engine, batch, settings or self._settings, self._weights())
 
-    def _differentiate(
-        self,
-        objective: Callable[[Evaluation], objectives.Differentiable],
-        batch: Batch,
-        engine: Engine | None = None,
-    ) -> list[Tensor]:
-        evaluation = self._evaluation(batch, engine)
-        return self._attached(evaluation, objective(evaluation))
+    def _loss(self, batch: Any, loss: Loss, settings: dict[str, Any]) -> Tensor:
+        """For the functions in `jointie.losses`."""
+        return self._attached(self._training(batch, settings).loss(loss), batch)[0]
 
-    def _attached(self, evaluation: Evaluation, found: objectives.Differentiable) -> list[Tensor]:
+    def _attached(self, found: Differentiable, batch: Batch) -> list[Tensor]:
         weights, trained, spans = list(self.weights), self._trained, self._spans
+        self._rules._notes.warn(found.notes)
 
         def pull_back(*outer: Any) -> list[Any]:
             gradients = found.pull_back(*outer)
@@ -140,8 +135,7 @@ class Layer(nn.Module):
             shaped = [rules[at].reshape(it.shape) for at, it in zip(spans, weights, strict=True)]
             return [*gradients.scores, gradients.scales, *shaped]
 
-        scores = evaluation.packed.batch.scores.values()
-        return attached(found.values, pull_back, [*scores, self.scales, *weights])
+        return attached(found.values, pull_back, [*batch.scores.values(), self.scales, *weights])
 
 
 def _combinations(program: Program, rule: Rule) -> tuple[tuple[int, ...], list[Rule]]:

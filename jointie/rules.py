@@ -6,15 +6,18 @@ import html
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypedDict, Unpack, overload
 
+from jointie.batches import questions
 from jointie.batches.batch import Batch, BatchAnswer, BatchMarginals, untraced
-from jointie.keywords import known_keywords
-from jointie.mln.engine import Engine, Question, Result
+from jointie.batches.packed import Packed
+from jointie.keywords import known_keywords, takes
+from jointie.mln.engine import Engine
 from jointie.mln.errors import InputError
 from jointie.mln.files import writing
-from jointie.mln.formats.jsonl import instances_or_errors, parse_instance
+from jointie.mln.formats.jsonl import raising
 from jointie.mln.grounding import MAX_SIZE
 from jointie.mln.grounding.network import Network
 from jointie.mln.grounding.shared import with_facts
@@ -23,7 +26,8 @@ from jointie.mln.language.parser import load_program, parse_program
 from jointie.mln.language.printer import atom_text, program_text
 from jointie.mln.language.syntax import Program
 from jointie.mln.language.weights import reweighted
-from jointie.scores import Kind, is_arrays, plain
+from jointie.mln.notes import Notes
+from jointie.scores import Kind, many_instances, one_instance, plain
 from jointie.solvers.solver import Solver
 
 if TYPE_CHECKING:
@@ -45,17 +49,18 @@ One = Instance | ByPredicate
 Many = Iterable[Instance | ByPredicate] | str | Path | Grounded
 """Any number of those, or a JSON Lines file."""
 
-FEWEST_ARRAYS = 8  # instances in a list that repay a circuit
 
-
-class Settings(TypedDict, total=False):
-    """What the overloads of `best`, `k_best` and `marginals` have in common."""
-
-    kind: Kind
+class LearningSettings(TypedDict, total=False):
+    kind: Kind | None
     solver: str | Solver
     time_limit: float | None
     max_size: int | None
     seed: int
+
+
+class Settings(LearningSettings, total=False):
+    """What every question takes; see `Rules`. None stands for a setting's default."""
+
     threads: int
     least_violating: bool
 
@@ -64,9 +69,31 @@ class BestSettings(Settings, total=False):
     thresholds: Mapping[str, float] | None
 
 
-class MarginalSettings(Settings, total=False):
+class SumSettings(Settings, total=False):
     method: Method
     samples: int | None
+
+
+ENGINE_SETTINGS = BestSettings.__annotations__.keys() - {"kind"}
+
+
+class Question(NamedTuple):
+    """One question, as it is put to each form in which the engine takes instances."""
+
+    of_network: Callable[..., Sequence[Any]]
+    of_batch: Callable[..., Any]
+    of_stack: Callable[..., Mapping[int, Any]] | None = None
+    summing: bool = False
+
+
+def _explain(engine: Engine, network: Network, atom: str | None) -> list[Explanation]:
+    return [engine.explain(network, atom)]
+
+
+BEST = Question(Engine.best, questions.best, Engine.best_of_stack)
+K_BEST = Question(Engine.k_best, questions.k_best)
+MARGINALS = Question(Engine.marginals, questions.marginals, Engine.marginals_of_stack, summing=True)
+EXPLAIN = Question(_explain, questions.explain)
 
 
 class Rules:
@@ -75,7 +102,8 @@ class Rules:
 
     The methods share these settings:
 
-    - ``kind`` says whether scores are "weights", "logits" or "probabilities".
+    - ``kind`` says whether scores are "weights", "logits" or "probabilities". Without it they are
+      weights, and are refused if they are plainly probabilities.
     - ``solver`` is a name or a `Solver`; it gets the ``seed`` and the number of ``threads``.
     - ``time_limit`` is in seconds for each instance, grounding included.
     - ``max_size`` limits each instance's grounding. By default it is the rules' own.
@@ -86,9 +114,18 @@ class Rules:
     def __init__(self, program: Program, *, max_size: int = MAX_SIZE) -> None:
         if not isinstance(program, Program):
             raise TypeError("use Rules.parse(text) or Rules.load(path)")
-        self.program = program
-        self.max_size = max_size
         self.training: learning.Learned | None = None  # how `learn` made these rules
+        self._defaults, self._notes = Engine(program, max_size=max_size), Notes()
+
+    @property
+    def program(self) -> Program:
+        """The parsed rule file."""
+        return self._defaults.program
+
+    @property
+    def max_size(self) -> int:
+        """The limit on each instance's grounding, unless a call gives another."""
+        return self._defaults.max_size
 
     @classmethod
     def load(cls, path: str | Path, *, max_size: int = MAX_SIZE) -> Self:
@@ -123,27 +160,17 @@ class Rules:
         self, scores: Many, facts: ByPredicate | None = None, *, keep_going: bool,
         **settings: Unpack[BestSettings],
     ) -> Iterator[Answer | InputError]: ...
-    @known_keywords
+    @takes(BestSettings)
     def best(
         self, scores: One | Many | Batch, facts: ByPredicate | None = None, *,
-        kind: Kind = "weights", solver: str | Solver = "auto", time_limit: float | None = None,
-        max_size: int | None = None, seed: int = 0, threads: int = 1, least_violating: bool = False,
-        thresholds: Mapping[str, float] | None = None, keep_going: bool = False,
+        keep_going: bool = False, **settings: Unpack[BestSettings],
     ) -> Any:
         """The answer with the highest score.
 
         With ``thresholds`` by predicate, it is instead the answer that keeps the hard rules and
         whose atoms' marginals pass their thresholds by the most.
         """
-        engine = self._sharing(scores, facts)._engine(
-            max_size, solver=solver, time_limit=time_limit, seed=seed, threads=threads,
-            least_violating=least_violating, thresholds=thresholds or {},
-        )
-        if isinstance(scores, Batch):
-            return _ask_batch("best", engine, scores, facts, kind)
-        if isinstance(scores, list | tuple) and len(scores) >= FEWEST_ARRAYS:
-            return self._best_of_list(engine, scores, kind, keep_going)
-        return self._ask(engine, engine.best, scores, facts, kind, keep_going)
+        return self._ask(BEST, scores, facts, settings, keep_going)
 
     @overload
     def k_best(
@@ -164,61 +191,45 @@ class Rules:
         self, scores: Many, facts: ByPredicate | None = None, *, k: int, keep_going: bool,
         **settings: Unpack[Settings],
     ) -> Iterator[list[Answer] | InputError]: ...
-    @known_keywords
+    @takes(Settings)
     def k_best(
         self, scores: One | Many | Batch, facts: ByPredicate | None = None, *, k: int,
-        kind: Kind = "weights", solver: str | Solver = "auto", time_limit: float | None = None,
-        max_size: int | None = None, seed: int = 0, threads: int = 1, least_violating: bool = False,
-        keep_going: bool = False,
+        keep_going: bool = False, **settings: Unpack[Settings],
     ) -> Any:
         """The ``k`` highest-scoring answers, best first; fewer if there are no more."""
-        engine = self._sharing(scores, facts)._engine(
-            max_size, solver=solver, time_limit=time_limit, seed=seed, threads=threads,
-            least_violating=least_violating,
-        )
-        if isinstance(scores, Batch):
-            return _ask_batch("k_best", engine, scores, facts, kind, k=k)
-        return self._ask(engine, partial(engine.k_best, k=k), scores, facts, kind, keep_going)
+        return self._ask(K_BEST, scores, facts, settings, keep_going, k=k)
 
     @overload
     def marginals(
-        self, scores: Batch, facts: ByPredicate | None = None, **settings: Unpack[MarginalSettings]
+        self, scores: Batch, facts: ByPredicate | None = None, **settings: Unpack[SumSettings]
     ) -> BatchMarginals: ...
     @overload
     def marginals(
-        self, scores: One, facts: ByPredicate | None = None, **settings: Unpack[MarginalSettings]
+        self, scores: One, facts: ByPredicate | None = None, **settings: Unpack[SumSettings]
     ) -> Marginals: ...
     @overload
     def marginals(
-        self, scores: Many, facts: ByPredicate | None = None, **settings: Unpack[MarginalSettings]
+        self, scores: Many, facts: ByPredicate | None = None, **settings: Unpack[SumSettings]
     ) -> Iterator[Marginals]: ...
     @overload
     def marginals(
         self, scores: Many, facts: ByPredicate | None = None, *, keep_going: bool,
-        **settings: Unpack[MarginalSettings],
+        **settings: Unpack[SumSettings],
     ) -> Iterator[Marginals | InputError]: ...
-    @known_keywords
+    @takes(SumSettings)
     def marginals(
         self, scores: One | Many | Batch, facts: ByPredicate | None = None, *,
-        method: Method = "auto", samples: int | None = None,
-        kind: Kind = "weights", solver: str | Solver = "auto", time_limit: float | None = None,
-        max_size: int | None = None, seed: int = 0, threads: int = 1, least_violating: bool = False,
-        keep_going: bool = False,
+        keep_going: bool = False, **settings: Unpack[SumSettings],
     ) -> Any:
         """Each candidate's probability: exact where that is possible, else sampled.
 
         ``method`` may demand "exact" or "sample". Without a number of ``samples``, it samples
         until the errors are small. The solver only decides what ``least_violating`` waives.
         """
-        engine = self._sharing(scores, facts)._engine(
-            max_size, solver=solver, time_limit=time_limit, seed=seed, threads=threads,
-            least_violating=least_violating,
+        method, samples = settings.get("method") or "auto", settings.get("samples")
+        return self._ask(
+            MARGINALS, scores, facts, settings, keep_going, method=method, samples=samples
         )
-        if isinstance(scores, Batch):
-            sums = {"method": method, "samples": samples}
-            return _ask_batch("marginals", engine, scores, facts, kind, **sums)
-        question = partial(engine.marginals, method=method, samples=samples)
-        return self._ask(engine, question, scores, facts, kind, keep_going)
 
     @overload
     def explain(
@@ -230,42 +241,36 @@ class Rules:
         self, scores: One, facts: ByPredicate | None = None, *,
         atom: str | tuple[Any, ...] | None = None, **settings: Unpack[Settings],
     ) -> Explanation: ...
-    @known_keywords
+    @takes(Settings)
     def explain(
         self, scores: One | Batch, facts: ByPredicate | None = None, *,
-        atom: str | tuple[Any, ...] | None = None,
-        kind: Kind = "weights", solver: str | Solver = "auto", time_limit: float | None = None,
-        max_size: int | None = None, seed: int = 0, threads: int = 1, least_violating: bool = False,
+        atom: str | tuple[Any, ...] | None = None, **settings: Unpack[Settings],
     ) -> Any:
         """What the rules changed and, for an atom such as ``"Span(a, O)"``, why it is so."""
-        engine = self._engine(
-            max_size, solver=solver, time_limit=time_limit, seed=seed, threads=threads,
-            least_violating=least_violating,
-        )
         if isinstance(atom, tuple):  # as in ``atom in answer``
             atom = atom_text(atom[0], atom[1:])
-        if isinstance(scores, Batch):
-            return _ask_batch("explain", engine, scores, facts, kind, atom=atom)
-        return engine.explain(engine.ground([self._instance(scores, facts, kind)]), atom)
+        if not isinstance(scores, Instance | Mapping | Batch):
+            found = type(scores).__name__
+            raise InputError(f"explain takes one instance or a Batch, not a {found}")
+        return self._ask(EXPLAIN, scores, facts, settings, atom=atom)
 
-    @known_keywords
+    @takes(LearningSettings)
     def learn(
         self, instances: Many, *, method: learning.Method = "likelihood", deviation: float = 2.0,
         towards: learning.Towards = "zero", scales: bool | None = None, iterations: int = 200,
         progress: Callable[[str], None] | None = None, query: Iterable[str] = (),
-        kind: Kind = "weights", solver: str | Solver = "auto", time_limit: float | None = None,
-        max_size: int | None = None, seed: int = 0,
+        **settings: Unpack[LearningSettings],
     ) -> Rules:
         """New rules, with weights and scales fitted to the instances' gold.
 
         ``method`` is "likelihood" or "margin". A Gaussian prior with this ``deviation`` pulls the
         weights ``towards`` "zero" or their "start". ``scales=False`` leaves the scales alone.
         """
-        engine = self._engine(max_size, solver=solver, time_limit=time_limit, seed=seed)
-        learned = engine.learn(
-            self._instances(instances, kind), method=method, deviation=deviation, towards=towards,
-            scales=scales, iterations=iterations, progress=progress, query=query,
+        learned = self._engine(settings).learn(
+            self._instances(instances, settings.get("kind")), method=method, deviation=deviation,
+            towards=towards, scales=scales, iterations=iterations, progress=progress, query=query,
         )
+        self._notes.warn(learned.warnings)
         rules = Rules(learned.program, max_size=self.max_size)
         rules.training = learned
         return rules
@@ -273,15 +278,17 @@ class Rules:
 
     @known_keywords
     def audit(
-        self, instances: Many, *, kind: Kind = "weights", max_size: int | None = None
+        self, instances: Many, *, kind: Kind | None = None, max_size: int | None = None
     ) -> Audit:
         """How often the local model's answers and the gold break each rule."""
-        return self._engine(max_size).audit(self._instances(instances, kind))
+        audit = self._engine({"max_size": max_size}).audit(self._instances(instances, kind))
+        self._notes.warn(audit.warnings)
+        return audit
 
     @known_keywords
-    def ground(self, instances: Many, *, kind: Kind = "weights") -> Grounded:
+    def ground(self, instances: Many, *, kind: Kind | None = None) -> Grounded:
         """The instances, ground once, for these rules and for any `reweighted` from them."""
-        return Grounded(list(self._engine().networks(self._instances(instances, kind))))
+        return Grounded(list(self._defaults.networks(self._instances(instances, kind))))
 
     def reweighted(
         self,
@@ -317,82 +324,56 @@ class Rules:
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(str(self))}</pre>"
 
-    def _engine(self, max_size: int | None = None, **settings: Any) -> Engine:
-        return Engine(self.program, max_size=max_size or self.max_size, **settings)
-
-    def _sharing(self, given: object, facts: ByPredicate | None) -> Rules:
-        """The facts that come with many instances are shared by them."""
-        has_its_own = isinstance(given, Instance | Mapping | Batch)
-        return self if has_its_own or not facts else self.with_facts(facts)
+    def _engine(self, settings: Mapping[str, Any]) -> Engine:
+        given = {it: settings[it] for it in ENGINE_SETTINGS if settings.get(it) is not None}
+        return replace(self._defaults, **given) if given else self._defaults
 
     def _ask(
-        self,
-        engine: Engine,
-        question: Question[Result],
-        given: One | Many,
-        facts: ByPredicate | None,
-        kind: Kind,
-        keep_going: bool,
-    ) -> Any:
-        if isinstance(given, Instance | Mapping):
-            return question(engine.ground([self._instance(given, facts, kind)]))[0]
+        self, question: Question, given: One | Many | Batch, facts: ByPredicate | None,
+        settings: Mapping[str, Any], keep_going: bool = False, **options: Any,
+    ) -> Any:  # fmt: skip
+        """The one way from any form of input to a question's results."""
+        kind = settings.get("kind")
+        if isinstance(given, Batch):
+            batch = replace(given, facts={**given.facts, **facts}) if facts else given
+            return self._warned(_of_batch(question, self._engine(settings), batch, kind, options))
+
+        is_one = isinstance(given, Instance | Mapping)
+        engine = (self.with_facts(facts) if facts and not is_one else self)._engine(settings)
+        of_network = partial(question.of_network, engine, **options)
+        of_stack = question.of_stack and partial(question.of_stack, engine, **options)
+        each = partial(engine.each, of_network, of_stack=of_stack, summing=question.summing)
+        if is_one:
+            [result] = each([one_instance(self.program, given, facts, kind)])
+            return self._warned(result)
         refused: Any = (lambda error, _: error) if keep_going else None
         if isinstance(given, Grounded):
-            return engine.again(question, given._networks, refused)
-        return engine.each(question, self._instances_or_errors(given, kind), refused)
+            results = engine.again(of_network, given._networks, refused)
+        else:
+            results = each(many_instances(self.program, given, kind), refused)
+        return (self._warned(result) for result in results)
 
-    def _best_of_list(
-        self, engine: Engine, given: Sequence[Any], kind: Kind, keep_going: bool
-    ) -> Iterator[Any]:
-        """Instances that are just arrays are decoded together, where one circuit fits them."""
-        answers: Sequence[Answer | None] = [None] * len(given)
-        if is_arrays(engine.program, given[0]):
-            from jointie.batches.lists import best_of_arrays
+    def _warned(self, result: Any) -> Any:
+        self._notes.warn(_warnings_of(result))
+        return result
 
-            answers = best_of_arrays(engine, given, kind)
-        left = (one for one, answer in zip(given, answers, strict=True) if answer is None)
-        others = self._ask(engine, engine.best, left, None, kind, keep_going)
-        return (answer or next(others) for answer in answers)
-
-    def _instances(self, given: Many, kind: Kind) -> Iterator[Instance]:
-        for each in self._instances_or_errors(given, kind):
-            if isinstance(each, InputError):
-                raise each
-            yield each
-
-    def _instances_or_errors(self, given: Many, kind: Kind) -> Iterator[Instance | InputError]:
+    def _instances(self, given: Many, kind: Kind | None) -> Iterator[Instance]:
+        """With their scores as rows of weights."""
         if isinstance(given, Grounded):
-            yield from (instance for network in given._networks for instance in network.instances)
-            return
-        listed = instances_or_errors(given) if isinstance(given, str | Path) else given
-        for one in [listed] if isinstance(listed, Instance | Mapping) else listed:
-            try:
-                yield one if isinstance(one, InputError) else self._instance(one, None, kind)
-            except InputError as error:
-                yield error
-
-    def _instance(self, given: One, facts: ByPredicate | None, kind: Kind) -> Instance:
-        if isinstance(given, Mapping):
-            fields = {"id", "scores", "facts", "gold"} - self.program.predicates.keys()
-            is_scores = fields.isdisjoint(given)
-            given = Instance(given) if is_scores else parse_instance({"id": "", **given})
-        elif not isinstance(given, Instance):
-            found = type(given).__name__
-            raise InputError(
-                f"expected an Instance or a dict of scores by predicate, not a {found}"
-            )
-        if facts is not None:
-            given = replace(given, facts={**given.facts, **facts})
-        return plain(self.program, given, kind)
+            return (instance for network in given._networks for instance in network.instances)
+        return raising(many_instances(self.program, given, kind))
 
 
 @untraced
-def _ask_batch(
-    question: str, engine: Engine, batch: Batch, facts: ByPredicate | None, kind: Kind, **more: Any
+def _of_batch(
+    question: Question, engine: Engine, batch: Batch, kind: Kind | None, options: dict[str, Any]
 ) -> Any:
-    from jointie.batches import questions  # here, so that other calls start without the circuits
-    from jointie.batches.evaluation import Evaluation
+    return question.of_batch(engine, Packed(engine.program, batch, kind), **options)
 
-    if facts:
-        batch = replace(batch, facts={**batch.facts, **facts})
-    return getattr(questions, question)(Evaluation(engine, batch, kind), **more)
+
+def _warnings_of(result: Any) -> Iterable[str]:
+    if isinstance(result, list):  # a ranking, or a batch's explanations
+        return chain.from_iterable(map(_warnings_of, result))
+    if isinstance(result, BatchAnswer | BatchMarginals):
+        return chain.from_iterable(result.warnings)
+    return getattr(getattr(result, "answer", result), "warnings", ())  # an error has none

@@ -156,18 +156,6 @@ def _are_probabilities(rows: Any) -> bool:
     return all(isinstance(score, NUMBERS) and 0 <= score <= 1 for score in scores)
 
 
-def is_arrays(program: Program, given: Any) -> bool:
-    """Whether an instance has no facts, and an array with an axis for each column as its scores."""
-    scores = given.scores if isinstance(given, Instance) and not given.facts else given
-    predicates = program.predicates
-    return (isinstance(scores, Mapping) and len(scores) > 0) and all(
-        name in predicates
-        and getattr(array, "ndim", None) == len(predicates[name].types)
-        and not (is_table(array) or _has_labels(array))
-        for name, array in scores.items()
-    )
-
-
 def check_kind(kind: Kind | None) -> None:
     if kind is not None and kind not in KINDS:
         raise unknown("kind of score", str(kind), KINDS)

@@ -7,36 +7,48 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from itertools import chain
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from jointie.mln.errors import InputError, setting, unknown
 from jointie.mln.grounding import MAX_SIZE, TooLarge, batched, ground, ground_evidence
 from jointie.mln.grounding.network import Network
 from jointie.mln.inference.best import answers_of, waive_fewest
 from jointie.mln.inference.choice import solver_of
-from jointie.mln.inference.lazy import solve_lazily
-from jointie.mln.inference.rounds import Pose
+from jointie.mln.inference.lazy import Transform, solve_lazily
+from jointie.mln.inference.prepared import Summing
 from jointie.mln.instance import Answer, Evidence, Instance
 from jointie.mln.language.syntax import Program
+from jointie.mln.padded.cache import Cache
+from jointie.mln.padded.cells import Cells, Part, allows_templates
+from jointie.mln.padded.reading import BatchReading
+from jointie.mln.padded.stack import Stack, stacks
+from jointie.mln.padded.weights import Weights
 from jointie.solvers.problem import Options, Solution, Status
 from jointie.solvers.solver import Clock, Solver
 
 if TYPE_CHECKING:  # the other questions load when they are asked, which keeps `best` quick to start
     from jointie.mln.inference.explain import Audit, Explanation
+    from jointie.mln.inference.ground import Ground
     from jointie.mln.inference.marginals import Marginals, Method
     from jointie.mln.learning import Learned
 
 Result = TypeVar("Result")
 Question = Callable[[Network], Sequence[Result]]
 """Gives one result for each instance of the network."""
+StackQuestion = Callable[[Stack], Mapping[int, Result]]
+"""Gives the results of those members that templates can answer, by their numbers."""
+Refused = Callable[[InputError, Instance | None], Result]
+"""Makes a result of a bad instance's error."""
 
 BATCH_SHARE = 0.25  # of one instance's time limit, for a first try at its whole batch
+TEMPLATE_SHARE = 0.25  # of the time of all its instances, for compiling a batch's templates
 LEAST_SHARE = 0.25  # of the time limit, left for the question however long grounding took
 
 
 @dataclass(frozen=True)
 class Engine:
-    """Grounds instances into networks, and answers questions about each instance of a network.
+    """Prepares instances, as networks or through templates, and answers questions about them.
 
     The limits on time and size hold for each instance by itself.
     """
@@ -49,6 +61,7 @@ class Engine:
     threads: int = 1
     least_violating: bool = False  # where the hard rules cannot all hold, waive the fewest
     thresholds: Mapping[str, float] = field(default_factory=dict)  # `best` decodes by marginals
+    cache: Cache = field(default_factory=Cache, compare=False, repr=False)  # for this program
 
     def __post_init__(self) -> None:
         if self.time_limit is not None and not self.time_limit >= 0:
@@ -73,11 +86,12 @@ class Engine:
     ) -> Network:
         """Unless it must be ``whole``, a huge or slow rule waits until an answer violates it.
 
-        A grounding in which nothing can wait is refused after ``seconds``.
+        With ``learning``, only structures wait. A grounding in which no rule can wait is refused
+        after ``seconds``.
         """
-        lazy = not (whole or learning or hasattr(self.chosen_solver, "solve_network"))
+        lazy = not (whole or self.chosen_solver.grounds_rules)
         make: Callable[..., Network] = ground_evidence if isinstance(data, Evidence) else ground
-        seconds = self.time_limit if lazy else seconds
+        seconds = self.time_limit if lazy and not learning else seconds
         return make(
             self.program, data, limit=self.max_size, learning=learning, lazy=lazy, seconds=seconds
         )
@@ -86,7 +100,8 @@ class Engine:
         """With every grounding of every rule, as sums and exports need."""
         if not network.deferred:
             return network
-        whole = self.ground(network.evidence or network.instances, whole=True, seconds=seconds)
+        data, learning = network.evidence or network.instances, bool(network.parameters)
+        whole = self.ground(data, whole=True, learning=learning, seconds=seconds)
         return replace(whole, ground_seconds=network.ground_seconds + whole.ground_seconds)
 
     def for_sums(self, network: Network, method: Method = "auto") -> Network:
@@ -106,50 +121,66 @@ class Engine:
         self,
         question: Question[Result],
         instances: Iterable[Instance | InputError],
-        refused: Callable[[InputError, Instance | None], Result] | None = None,
+        refused: Refused[Result] | None = None,
+        *,
+        of_stack: StackQuestion[Result] | None = None,
         learning: bool = False,
+        summing: bool = False,
     ) -> Iterator[Result]:
         """The results for a stream, in order and in bounded memory.
 
         A bad instance, or an error that the reader put in its place, is raised after the results
         before it. If ``refused`` is given, it makes a result of the error instead.
         """
-
-        def failed(error: InputError, instance: Instance | None) -> Result:
-            if refused is None:
-                raise error
-            return refused(error, instance)
-
-        def results(batch: list[Instance]) -> Iterator[Result]:
-            found = None
-            if len(batch) > 1 and self.program.structures and not learning:  # as below, but sooner
-                yield from (result for instance in batch for result in results([instance]))
-                return
-            try:
-                network = self.ground(batch, learning=learning)
-                if len(batch) == 1 or not network.deferred:  # cutting planes go one by one
-                    found = question(network)
-            except InputError as error:
-                if len(batch) == 1:
-                    found = [failed(_naming(batch[0], error), batch[0])]
-            if found is None:
-                yield from results(batch[: len(batch) // 2])
-                yield from results(batch[len(batch) // 2 :])
-            else:
-                yield from found
-
         self.chosen_solver  # noqa: B018  an unknown name is no instance's fault, and is raised now
-        return (
-            result
-            for batch in batched(instances)
-            for result in (results(batch) if isinstance(batch, list) else [failed(batch, None)])
-        )
+        prepare = partial(self.ground, learning=learning)
+        if summing and not self.program.structures:  # sums will need every grounding
+            prepare = partial(prepare, whole=True, seconds=self.time_limit)
+        by_grounding = partial(self._results, question, prepare, refused or _raise)
+
+        def results(batch: list[Instance] | InputError) -> Iterable[Result]:
+            if isinstance(batch, InputError):
+                return [(refused or _raise)(batch, None)]
+            found: dict[int, Result] = {}
+            if of_stack is not None:
+                for stack in stacks(self.program, batch):
+                    found |= of_stack(stack)
+            if not found:
+                return by_grounding(batch)
+            left = [instance for at, instance in enumerate(batch) if at not in found]
+            others = iter(by_grounding(left) if left else ())
+            return (found[at] if at in found else next(others) for at in range(len(batch)))
+
+        return (result for batch in batched(instances) for result in results(batch))
+
+    def _results(
+        self,
+        question: Question[Result],
+        prepare: Callable[[list[Instance]], Network],
+        refused: Refused[Result],
+        batch: list[Instance],
+    ) -> Iterable[Result]:
+        """Instances are ground together, which is quicker, unless one is bad or needs cutting
+        planes. Halving the batch then singles that one out."""
+        if len(batch) == 1:
+            try:
+                return question(prepare(batch))
+            except InputError as error:
+                failure = _naming(batch[0], error)
+            return [refused(failure, batch[0])]
+        if not self.program.structures:  # those always need cutting planes
+            with suppress(InputError):
+                network = prepare(batch)
+                if not network.deferred:
+                    return question(network)
+        halves = batch[: len(batch) // 2], batch[len(batch) // 2 :]
+        return chain.from_iterable(self._results(question, prepare, refused, it) for it in halves)
 
     def again(
         self,
         question: Question[Result],
         networks: Iterable[Network],
-        refused: Callable[[InputError, Instance | None], Result] | None = None,
+        refused: Refused[Result] | None = None,
     ) -> Iterator[Result]:
         """`each`, for instances that were ground before, perhaps under other weights."""
         for network in networks:
@@ -159,18 +190,81 @@ class Engine:
                     found = question(replace(network.reweighted(self.program), ground_seconds=0.0))
             yield from self.each(question, network.instances, refused) if found is None else found
 
+    # Preparing for many questions
+
+    def prepared(
+        self, instances: Iterable[Instance], summing: Summing | None, learning: bool = False
+    ) -> Iterator[Ground]:
+        """Networks for the objectives, with ``summing`` if those need sums."""
+        from jointie.mln.inference.ground import Ground
+
+        def prepare(network: Network) -> list[Ground]:
+            engine = self.sharing(len(network.instances))
+            if summing:
+                network = engine.for_sums(network, summing.method)
+            engine, network = engine._with_waivers(network)
+            options = engine.sharing(0.5)._options  # a loss asks two questions
+            return [Ground(network, self.chosen_solver, options, summing)]
+
+        return self.each(prepare, instances, learning=learning, summing=summing is not None)
+
+    def templated(
+        self, cells: Cells, summing: Summing | None, weights: Weights | None = None
+    ) -> Iterable[Part]:
+        """The instances that templates can answer for. ``weights`` are being trained, and replace
+        the program's own."""
+        wanted = (
+            summing.method in ("auto", "exact") if summing else self.chosen_solver.chooses_methods
+        )
+        if not (wanted and allows_templates(self.program)):
+            return ()
+        from jointie.mln.padded.planner import Planner
+
+        options = self.sharing(TEMPLATE_SHARE * cells.count)._options
+        learning = weights is not None
+        planner = Planner(
+            cells, weights or self.weights, learning, self.cache, self.max_size, options
+        )
+        return planner.parts(summing is not None)
+
+    def best_of_cells(self, cells: Cells, weights: Weights | None = None) -> BatchReading:
+        parts = () if self._thresholds else self.templated(cells, None, weights)
+        found = BatchReading(cells, parts, lambda _, padded: padded.best(padded.potentials))
+        found.add_facts()
+        return found
+
+    def sums_of_cells(
+        self, cells: Cells, summing: Summing, weights: Weights | None = None
+    ) -> BatchReading:
+        parts = self.templated(cells, summing, weights)
+        found = BatchReading(cells, parts, lambda _, padded: padded.sums(padded.potentials))
+        found.add_facts()
+        return found
+
+    def best_of_stack(self, stack: Stack) -> dict[int, Answer]:
+        return stack.answers(self.best_of_cells(stack.cells))
+
+    def marginals_of_stack(
+        self, stack: Stack, method: Method = "auto", samples: int | None = None
+    ) -> dict[int, Marginals]:
+        return stack.marginals(self.sums_of_cells(stack.cells, Summing(method)))
+
     # Questions
 
-    def solve(self, network: Network, pose: Pose | None = None) -> tuple[Network, Solution]:
+    def solve(
+        self, network: Network, transform: Transform | None = None
+    ) -> tuple[Network, Solution]:
         """The best assignment, and a network with every grounding that it violates.
 
-        ``pose`` changes the problem first. The network as a whole has the time of one instance.
+        ``transform`` changes the problem first. The whole network has the time of one instance.
         """
         solver, clock = self.chosen_solver, Clock(self._seconds(network))
         share = 0.5 if self.least_violating else 1.0
-        network, solution = solve_lazily(network, solver, clock.share(self._options, share), pose)
+        network, solution = solve_lazily(
+            network, solver, clock.share(self._options, share), transform
+        )
         if self.least_violating and solution.status > Status.FEASIBLE:
-            return waive_fewest(network, solver, clock.share(self._options))
+            return waive_fewest(network, solver, clock.remaining(self._options))
         return network, solution
 
     def best(
@@ -186,7 +280,7 @@ class Engine:
             marginals = marginals or self.sharing(0.75).marginals(network, tolerance=TOLERANCE)
             program, instances = thresholded(network, marginals, self._thresholds)
             program = replace(program, thresholds={})
-            plain = replace(self.sharing(0.5), program=program, thresholds={})
+            plain = replace(self.sharing(0.5), program=program, thresholds={}, cache=Cache())
             answers = plain.each(partial(plain.best, guesses=guesses), instances)
             return list(map(qualified, answers, marginals))
         return self._per_instance(
@@ -239,7 +333,7 @@ class Engine:
 
         clock = Clock(self._seconds(network))
         network, best = self.sharing(1 if atom is None else 0.5).solve(network)
-        return explain(network, best, atom, self.chosen_solver, clock.share(self._options))
+        return explain(network, best, atom, self.chosen_solver, clock.remaining(self._options))
 
     def audit(self, instances: Iterable[Instance]) -> Audit:
         from jointie.mln.inference.explain import audit
@@ -269,6 +363,15 @@ class Engine:
     @cached_property
     def chosen_solver(self) -> Solver:
         return solver_of(self.solver)
+
+    @property
+    def weights(self) -> Weights:
+        return self.cache.remember("weights", lambda: Weights.of(self.program))
+
+    def under(self, weights: Weights | None) -> Engine:
+        """The engine of the program with these weights."""
+        program = weights.program(self.program) if weights else self.program
+        return self if program is self.program else replace(self, program=program, cache=Cache())
 
     @property
     def _thresholds(self) -> Mapping[str, float]:
@@ -313,6 +416,10 @@ class Engine:
             result if settled(result) else ask(self, self.ground([instance]))[0]
             for instance, result in zip(network.instances, together, strict=True)
         ]
+
+
+def _raise(error: InputError, instance: Instance | None) -> NoReturn:
+    raise error
 
 
 def _naming(instance: Instance, error: InputError) -> InputError:

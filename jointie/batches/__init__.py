@@ -1,6 +1,5 @@
-"""Padded arrays in, arrays out.
+"""The forms that Python callers give, to and from the engine's.
 
-An instance is a row of cells, one for each atom that its arrays can hold (`layout`, `packed`).
-Instances that differ only in which cells are absent or true share one compiled circuit (`padding`,
-`template`, `store`). Those that no circuit serves go to the engine (`evaluation`).
+A `batch` is checked and `packed` into cells. `questions` and `training` turn the engine's results
+into arrays, and `autograd` makes them part of torch's graph.
 """

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from jointie.batches.batch import as_numpy, is_tensor, like
-from jointie.mln.engine import Engine
 from jointie.solvers.arrays import Floats
 
 PullBack = Callable[..., Sequence[Floats]]
@@ -23,12 +20,6 @@ def attached(values: Sequence[Floats], pull_back: PullBack, inputs: Sequence[Any
     return list(_Attach.apply(values, pull_back, *inputs))
 
 
-def threaded(engine: Engine) -> Engine:
-    """With as many threads as torch has been given."""
-    threads = torch.get_num_threads()
-    return engine if engine.threads == threads else replace(engine, threads=threads)
-
-
 class _Attach(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, values: Sequence[Floats], pull_back: PullBack, *inputs: Any) -> Any:
@@ -37,8 +28,23 @@ class _Attach(torch.autograd.Function):
         return tuple(like(first, value.copy()) for value in values)
 
     @staticmethod
-    @once_differentiable
     def backward(context: Any, *outer: Tensor) -> Any:
         inner = context.pull_back(*(as_numpy(gradient).astype(float) for gradient in outer))
         each = zip(context.inputs, inner, context.needs_input_grad[2:], strict=True)
-        return None, None, *(like(given, it) if needed else None for given, it, needed in each)
+        gradients = [like(given, it) if needed else None for given, it, needed in each]
+        if torch.is_grad_enabled():  # as under create_graph=True
+            causes = [*filter(is_tensor, context.inputs), *outer]
+            gradients = [it if it is None else _FirstOrder.apply(it, *causes) for it in gradients]
+        return None, None, *gradients
+
+
+class _FirstOrder(torch.autograd.Function):
+    """A gradient that depends on its causes, so that differentiating it is an error and not 0."""
+
+    @staticmethod
+    def forward(context: Any, gradient: Tensor, *causes: Tensor) -> Tensor:
+        return gradient.clone()
+
+    @staticmethod
+    def backward(context: Any, *outer: Tensor) -> Any:
+        raise RuntimeError("jointie's losses, log sums and marginals have no second derivatives")

@@ -3,99 +3,97 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from jointie.batches.batch import IGNORED, NO_LABEL, Batch, as_numpy, like
-from jointie.batches.kernels import FALSE, FREE, TRUE, label_states, sift
-from jointie.batches.layout import Axis, Layout, axes_of
 from jointie.mln.constants import Constants, number_of
 from jointie.mln.errors import InputError, unknown
 from jointie.mln.grounding.given import MAX_SCORE, tabulate
+from jointie.mln.inference.prepared import FALSE, FREE, TRUE, States
 from jointie.mln.instance import Instance
 from jointie.mln.language.syntax import Predicate, Program
-from jointie.scores import Kind, atom_rows, check_kind, least, predicate_of, weights_of
+from jointie.mln.padded.cells import Cells, Rows
+from jointie.mln.padded.kernels import label_states, sift
+from jointie.mln.padded.layout import Axis, Layout, axes_of
+from jointie.scores import (
+    Kind,
+    atom_rows,
+    check_kind,
+    least,
+    predicate_of,
+    refuse_probabilities,
+    weights_of,
+)
 from jointie.solvers.arrays import Bools, Floats, Ints
-
-Rows = tuple[tuple[Any, ...], ...]
 
 
 class Packed:
-    """An atom that is masked or no candidate is `FALSE`, a fact is `TRUE`, and the rest is `FREE`.
+    """Reads a batch into `cells`, and gives arrays over the cells back in the batch's shapes."""
 
-    Shared facts that no mask touches need no cells, and stay rows in ``shared``.
-    """
-
-    def __init__(self, program: Program, batch: Batch, kind: Kind = "weights") -> None:
+    def __init__(self, program: Program, batch: Batch, kind: Kind | None = None) -> None:
         check_kind(kind)
         self.program, self.batch = program, batch
-        scores = {name: as_numpy(array) for name, array in _fields(batch, "scores").items()}
+        arrays = {name: as_numpy(array) for name, array in _fields(batch, "scores").items()}
         masks = {name: as_numpy(array) for name, array in _fields(batch, "mask").items()}
-        facts, listed = {}, {}
-        for name, given in _fields(batch, "facts").items():
-            arity = len(predicate_of(program, name).types)
-            if "bool" in str(getattr(given, "dtype", "")) and len(given.shape) != arity:
-                facts[name] = as_numpy(given)
-            else:
-                listed[name] = atom_rows(program, name, given)
-        for name in scores:
+        for name in arrays:
             _check_open(program, name, "scores")
-        self.count, axes = axes_of(program, [*scores.items(), *facts.items()], masks)
+        facts, listed = _facts(program, batch)
+        self.count, axes = axes_of(program, [*arrays.items(), *facts.items()], masks)
 
-        self.shared: dict[str, Rows] = {}
-        for name, rows in _checked(program, listed).items() if listed else ():
+        shared = {}  # rows that no mask touches need no cells
+        for name, rows in list(listed.items()):
             predicate = program.predicates[name]
             if predicate.closed and masks.keys().isdisjoint(predicate.types):
-                self.shared[name] = rows
+                shared[name] = listed.pop(name)
             else:
-                listed[name] = rows
                 axes |= _axes_by_name(predicate, rows, axes)
-        listed = {name: rows for name, rows in listed.items() if name not in self.shared}
-        self.layout = layout = Layout(
-            axes,
-            (
-                predicate
-                for name, predicate in program.predicates.items()
-                if axes.keys() >= {*predicate.types}
-                and (not predicate.closed or name in facts or name in listed)
-            ),
-        )
+        given = {*program.open_predicates, *facts, *listed}
+        predicates = [it for it in program.predicates.values() if it.name in given]
+        self.layout = layout = Layout(axes, (it for it in predicates if axes.keys() >= {*it.types}))
         facts |= {name: self._broadcast(name, rows) for name, rows in listed.items()}
 
-        self.scores: Floats = np.zeros((self.count, layout.nowhere + 1))
-        self.scored: Bools = np.zeros(self.scores.shape, bool)
-        for name, array in scores.items():
-            self._read_scores(name, array, kind)
-        self.states = self.scored.view(np.int8) + np.int8(FALSE)
+        scores = np.zeros((self.count, layout.nowhere + 1))
+        scored = np.zeros(scores.shape, bool)
+        whole = [name for name in arrays if self._read(name, arrays[name], kind, scores, scored)]
+        states = scored.view(np.int8) + np.int8(FALSE)
         for name, array in facts.items():
             true = layout.packed(name, layout.unmasked(program.predicates[name].types, array))
-            np.copyto(layout.view(self.states, name), TRUE, where=true)
-        self.has_open_facts = any(name in program.open_predicates for name in facts)
+            np.copyto(layout.view(states, name), TRUE, where=true)
+        dense = len(whole) == len(self.answered) and masks.keys().isdisjoint(program.domains)
+        has_open_facts = any(name in program.open_predicates for name in facts)
+        self.cells = Cells(program, layout, scores, scored, states, shared, dense, has_open_facts)
 
-    def _read_scores(self, name: str, array: np.ndarray, kind: Kind) -> None:
+    def _read(
+        self, name: str, array: np.ndarray, kind: Kind | None, scores: Floats, scored: Bools
+    ) -> bool:
+        """Fills in the predicate's cells. Says whether only the batch's masks took any out."""
         layout, predicate = self.layout, self.program.predicates[name]
         if array.dtype.kind not in "fiu":
             raise InputError(f"expected numbers as the scores of {name}, found {array.dtype}")
-        values, span = layout.view(self.scores, name), layout.spans[name]
+        values, span = layout.view(scores, name), layout.spans[name]
         values[...] = layout.packed(name, array)
         for axis, kind_of_axis in enumerate(predicate.types, 1):
             if (absent := layout.axes[kind_of_axis].absent) is not None:
                 values.swapaxes(1, axis)[absent] = -math.inf
         limits = least(self.batch.scores[name]), float(MAX_SCORE)
-        in_range = sift(self.scores, self.scored, span.start, span.stop, *limits)
+        marked, beyond, improbable = sift(scores, scored, span.start, span.stop, *limits)
         if kind == "probabilities":
             totals = values.sum(tuple(_label_axes(predicate)[0]), keepdims=True)
-            weights = weights_of(predicate, values, totals)
-            np.copyto(values, weights, where=layout.view(self.scored, name))
-        elif not in_range:
-            at = np.argwhere(~(abs(layout.unpacked(name, self.scores)) <= MAX_SCORE))[0].tolist()
+            np.copyto(
+                values, weights_of(predicate, values, totals), where=layout.view(scored, name)
+            )
+        elif beyond:
+            at = np.argwhere(~(abs(layout.unpacked(name, scores)) <= MAX_SCORE))[0].tolist()
             raise InputError(
                 f"expected scores within ±{MAX_SCORE:g}, or -inf to mask an atom,"
                 f" but {name}{at} is {array[tuple(at)]}"
             )
+        elif kind is None and not improbable:
+            _refuse_probabilities(predicate, values, layout.view(scored, name))
+        return marked > 0 and marked == layout.unmasked_count(name, self.count)
 
     def _broadcast(self, name: str, rows: Rows) -> Bools:
         """Shared rows as every instance's array. Positions past its end are like masked ones."""
@@ -110,24 +108,42 @@ class Packed:
         array[tuple(coordinates[:, ~outside.any(axis=0)])] = True
         return np.broadcast_to(array, (self.count, *array.shape))
 
-    @cached_property
-    def gold(self) -> np.ndarray:
+    def gold(self) -> States:
+        """By instance and cell."""
         if self.batch.gold is None:
             raise InputError("the batch has no gold to train on")
-        gold = np.zeros(self.states.shape, np.int8)
-        unordered = {it.predicate for it in self.program.structures if it.kind == "equivalence"}
+        gold = np.zeros(self.cells.states.shape, np.int8)
         for name, given in _fields(self.batch, "gold").items():
             _check_open(self.program, name, "gold")
+            if given is None:
+                continue
             if name not in self.layout.spans:
                 raise InputError(f"{name} has gold but no scores")
-            states = self._gold_states(self.program.predicates[name], as_numpy(given))
-            if name in unordered:
-                mirrored = states.swapaxes(1, 2)
-                states = np.where(
-                    mirrored == TRUE, TRUE, np.where(states == FREE, mirrored, states)
-                )
+            predicate, array = self.program.predicates[name], as_numpy(given)
+            is_sets = predicate.labels and array.dtype == bool and array.ndim > len(predicate.types)
+            states = (self._allowed_labels if is_sets else self._gold_states)(predicate, array)
             self.layout.view(gold, name)[...] = self.layout.packed(name, states)
         return gold
+
+    def _allowed_labels(self, predicate: Predicate, allowed: Bools) -> States:
+        """From Booleans in the shape of the scores, which are read as an instance's are."""
+        shape = (self.count, *(self.layout.axes[kind].width for kind in predicate.types))
+        if allowed.shape != shape:
+            raise InputError(
+                f"expected Booleans of shape {shape} as the allowed labels of {predicate.name},"
+                f" found the shape {allowed.shape}"
+            )
+        label_axes = tuple(_label_axes(predicate)[0])
+        counts, states = allowed.sum(label_axes, keepdims=True), 2 * allowed.view(np.int8) - 1
+        if predicate.optional:
+            return states
+        empty = self.layout.unmasked(self._split(predicate)[0], counts.squeeze(label_axes) == 0)
+        for at in np.argwhere(empty)[:1].tolist():
+            raise InputError(
+                f"the gold allows no label at {predicate.name}{at}, which must have one; allow"
+                " every label to leave it unlabelled, or mask it"
+            )
+        return np.where(allowed & (counts > 1), np.int8(FREE), states)
 
     def _gold_states(self, predicate: Predicate, given: np.ndarray) -> np.ndarray:
         keys, labels = self._split(predicate)
@@ -141,12 +157,13 @@ class Packed:
         if given.dtype == bool:
             return 2 * given.view(np.int8) - 1
         labelled, count = self.layout.unmasked(keys, given != IGNORED), math.prod(labels or [2])
-        numbers, lowest = given.astype(float).ravel(), NO_LABEL * predicate.optional
+        numbers, lowest = given.astype(float).ravel(), NO_LABEL if predicate.optional else 0
         states, wrong = label_states(numbers, labelled.ravel(), lowest, count)
         if wrong >= 0:
             at, found = list(map(int, np.unravel_index(wrong, shape))), given.flat[wrong]
             wanted = f"labels from 0 to {count - 1}" if labels else "Booleans"
-            hint = "; -1 means no label only under a key marked `?`" * bool(labels and found == -1)
+            is_none = labels and found == NO_LABEL
+            hint = "; -1 means no label only under a key marked `?`" if is_none else ""
             raise InputError(
                 f"expected {wanted} or {IGNORED} as gold, but {predicate.name}{at} is {found}{hint}"
             )
@@ -160,30 +177,28 @@ class Packed:
         keys = [kind for column, kind in enumerate(kinds) if column not in predicate.labels]
         return keys, [self.layout.axes[kinds[column]].width for column in predicate.labels]
 
-    def instance(self, at: int) -> Instance:
-        """Without its gold, and with its positions packed."""
-        layout, scores, facts = self.layout, {}, dict[str, Any](self.shared)
-        for name in layout.spans:
-            scored = layout.view(self.scored[at], name)
-            if rows := layout.rows(name, scored):
-                values = layout.view(self.scores[at], name)[scored].tolist()
-                scores[name] = [(*row, value) for row, value in zip(rows, values, strict=True)]
-            if rows := layout.rows(name, layout.view(self.states[at], name) == TRUE):
-                facts[name] = rows
-        return Instance(scores, facts, id=str(at))
-
-    def add_priors(self, instances: Ints, cells: np.ndarray, priors: Floats) -> None:
-        """Score the candidates that `:=` rules have made. Any other atom's prior is 0."""
-        self.scores[instances, cells] = np.where(priors == 0, self.scores[instances, cells], priors)
-        self.scores[:, self.layout.nowhere] = 0
-
     @property
     def answered(self) -> list[str]:
         """The predicates that results have an array for."""
         return [name for name in self.program.open_predicates if name in self.layout.spans]
 
-    def labels(self, name: str, true: Bools, found: Bools) -> Ints | Bools:
-        """An answer's array from its true cells. ``found`` says which instances have an answer."""
+    def unpacked(self, cells: np.ndarray) -> dict[str, np.ndarray]:
+        """In the shapes of the scores."""
+        return {name: self.layout.unpacked(name, cells) for name in self.answered}
+
+    def cells_of(self, arrays: Sequence[Floats]) -> Floats:
+        """The inverse of `unpacked`."""
+        cells = np.zeros(self.cells.scores.shape)
+        for name, array in zip(self.answered, arrays, strict=True):
+            np.copyto(self.layout.view(cells, name), self.layout.packed(name, array))
+        return cells
+
+    def labels(self, true: np.ndarray, found: Bools) -> dict[str, Ints | Bools]:
+        """An answer's arrays from its true cells. ``found`` says which instances have an answer."""
+        true = true.astype(bool, copy=False)
+        return {name: self._labels(name, true, found) for name in self.answered}
+
+    def _labels(self, name: str, true: Bools, found: Bools) -> Ints | Bools:
         predicate, array = self.program.predicates[name], self.layout.unpacked(name, true)
         if not predicate.labels:
             return array
@@ -198,6 +213,9 @@ class Packed:
         numbers.reshape(-1)[key] = label
         return numbers
 
+    def results(self, arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
+        return {name: self.result(array) for name, array in arrays.items()}
+
     def result(self, array: np.ndarray) -> Any:
         """The array in the kind that the scores came in."""
         first = next(iter(self.batch.scores.values()))
@@ -210,6 +228,24 @@ def _fields(batch: Batch, name: str) -> Mapping[str, Any]:
         by, example = ("type", "token") if name == "mask" else ("predicate", "Tag")
         raise InputError(f'expected a batch\'s {name} by {by}, as in {{"{example}": array}}')
     return given or {}
+
+
+def _refuse_probabilities(predicate: Predicate, values: Floats, present: Bools) -> None:
+    label_axes = tuple(_label_axes(predicate)[0])
+    totals = values.sum(label_axes)[present.any(label_axes)] if label_axes else None
+    refuse_probabilities(predicate.name, values[present], totals)
+
+
+def _facts(program: Program, batch: Batch) -> tuple[dict[str, Bools], dict[str, Rows]]:
+    """Those that are arrays by instance, and those that are rows for all the instances."""
+    arrays, listed = {}, {}
+    for name, given in _fields(batch, "facts").items():
+        arity = len(predicate_of(program, name).types)
+        if "bool" in str(getattr(given, "dtype", "")) and len(given.shape) != arity:
+            arrays[name] = as_numpy(given)
+        else:
+            listed[name] = atom_rows(program, name, given)
+    return arrays, _checked(program, listed) if listed else {}
 
 
 def _check_open(program: Program, name: str, field: str) -> None:

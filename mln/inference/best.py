@@ -8,6 +8,7 @@ from jointie.mln.grounding.network import Network
 from jointie.mln.inference.conflicts import broken, conflict, least_violating
 from jointie.mln.inference.lazy import including
 from jointie.mln.instance import Answer
+from jointie.mln.notes import Note
 from jointie.solvers.cutting_planes import cutting_planes
 from jointie.solvers.problem import Options, Solution, Status
 from jointie.solvers.solver import Clock, Solver, solution_of
@@ -45,7 +46,8 @@ def waive_fewest(network: Network, solver: Solver, options: Options) -> tuple[Ne
     for instance in np.unique(grown.row_instance[rows]).tolist():
         own = rows[grown.row_instance[rows] == instance].tolist()
         listed = "; ".join(map(grown.describe, own[:WAIVERS_SHOWN]))
-        notes[instance] = [f"the answer breaks {len(own):,} hard grounding(s), such as {listed}"]
+        text = f"the answer breaks {len(own):,} hard grounding(s), such as {listed}"
+        notes[instance] = [Note("waived hard rules", None, text)]
     if found.status > Status.FEASIBLE:  # not even the keys hold
         return grown, found if converged else solution_of(grown.problem, found.values)
     hard = grown.problem.weights == np.inf

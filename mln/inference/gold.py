@@ -8,14 +8,12 @@ clusters. Several labels for one `!` key are a set, of which any is right.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import permutations
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from jointie.mln.constants import Constants, text_of
-from jointie.mln.errors import InputError, setting
 from jointie.mln.grounding.given import ROW, error_in, tabulate
 from jointie.mln.grounding.keys import key_text
 from jointie.mln.grounding.network import KEY, Network
@@ -23,11 +21,7 @@ from jointie.mln.inference.prepared import FALSE, FREE, TRUE, States
 from jointie.mln.instance import Atoms, Instance
 from jointie.mln.language.syntax import Predicate, Program
 from jointie.solvers.arrays import Bools, Ints
-from jointie.solvers.components import objectives, split
-from jointie.solvers.edits import clamped, only_rows
-from jointie.solvers.problem import Options, Problem, Status
-from jointie.solvers.registry import get_solver
-from jointie.solvers.solver import DEFAULTS
+from jointie.solvers.edits import only_rows
 
 
 def read_gold(program: Program | None, instances: Sequence[Instance]) -> list[Atoms]:
@@ -177,49 +171,3 @@ def lacking(atoms: Atoms, among: Atoms) -> dict[str, list[tuple[str, ...]]]:
             if missing := [row for row in wanted if row not in present]:
                 found[name] = missing
     return found
-
-
-class Gold(NamedTuple):
-    """The feasible answer nearest to the labels."""
-
-    values: Bools  # per variable
-    labelled: Bools  # per variable: the gold names its predicate
-    inconsistent: Bools  # per instance: the labels break a hard rule, so `values` differ from them
-    infeasible: Bools  # per instance: no answer at all is feasible, and `values` mean nothing
-
-    def imposed_on(self, problem: Problem) -> Problem:
-        return clamped(problem, np.flatnonzero(self.labelled), self.values[self.labelled])
-
-    def distances(self) -> np.ndarray:
-        """What making each variable true adds to the number of mistakes."""
-        return np.where(self.values, -1.0, 1.0) * self.labelled
-
-
-def nearest_gold(network: Network, labels: Sequence[Atoms], options: Options = DEFAULTS) -> Gold:
-    labelled = labelled_variables(network, labels)
-    return nearest(network, network.assignment(labels), labelled, options)
-
-
-def nearest(network: Network, given: Bools, labelled: Bools, options: Options = DEFAULTS) -> Gold:
-    """Changes as few labelled atoms as the hard rules allow. Local scores settle ties."""
-    problem, parts = network.problem, split(network.problem.constraints)
-    count = len(network.instances)
-    values, infeasible = given, np.zeros(count, bool)
-    broken = objectives(problem, given) == -np.inf
-    if broken.any():
-        totals = np.bincount(parts.of_variable, np.abs(network.local_scores), parts.number)
-        ties = network.local_scores / (2 * totals + 1)[parts.of_variable]
-        rows = np.flatnonzero(broken[parts.of_row] & (problem.weights == np.inf))
-        closeness = np.where(given, 1.0, -1.0) * labelled + ties
-        nearest = replace(only_rows(problem, rows), scores=closeness)
-        found = get_solver("auto").solve(nearest, options)
-        if (found.statuses == Status.UNKNOWN).any():
-            raise InputError(
-                "in the time allowed, no answer that keeps the hard rules was found to stand for"
-                f" the gold; raise {setting('time_limit')}"
-            )
-        values = np.where(broken[parts.of_variable], found.values, given)
-        failed = found.statuses[split(nearest.constraints).of_row] > Status.FEASIBLE
-        infeasible[network.row_instance[rows[failed]]] = True
-    moved = np.bincount(network.instance[labelled & (values != given)], minlength=count) > 0
-    return Gold(values, labelled, moved & ~infeasible, infeasible)

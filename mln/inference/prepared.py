@@ -11,17 +11,28 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jointie.solvers.arrays import Bools, Floats
 
+if TYPE_CHECKING:
+    from jointie.solvers.marginals import Method
+
 FALSE, FREE, TRUE = -1, 0, 1  # the state of an atom; in gold, a free one is unlabelled
 States = NDArray[np.int8]
 
 STEP = 1e-5  # of a central difference, whose error is then about 1e-10
+
+
+class Summing(NamedTuple):
+    """How to sum. Without ``totals``, a sampled group's total is NaN, which saves much time."""
+
+    method: Method = "auto"
+    samples: int = 1000
+    totals: bool = True
 
 
 class Potentials(NamedTuple):
@@ -84,10 +95,6 @@ class Prepared(ABC):
     @abstractmethod
     def sums(self, potentials: Potentials) -> Reading:
         """The log of the sum of exp(score) over all answers."""
-
-    def best_alone(self, potentials: Potentials) -> Reading:
-        """`best`, with ties settled as they are for an instance by itself."""
-        return self.best(potentials)
 
     def sums_less_gold(self, potentials: Potentials, gold: States) -> Reading:
         """The sums over all answers, less those over the answers that match the gold.

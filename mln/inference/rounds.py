@@ -34,7 +34,6 @@ if TYPE_CHECKING:  # SciPy is slow to import, and only structures need it
 
 Transform = Callable[[Problem], Problem]
 """Changes a network's problem before it is solved: its scores, or by hard rows after its own."""
-Pose = Transform
 
 STEP = 1 / 3  # of the time that is left, for each step of the search but the last
 ROUND = 1 / 12  # of the time limit, for one solve while rows are still being found

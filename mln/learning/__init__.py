@@ -6,34 +6,45 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Literal, get_args
+from itertools import chain
+from typing import Literal, NamedTuple, get_args
 
-from jointie.mln.errors import InputError, unknown
+import numpy as np
+
+from jointie.mln.errors import InputError, setting, unknown
 from jointie.mln.grounding import MAX_SIZE, ground, ground_evidence
 from jointie.mln.grounding.network import Network
 from jointie.mln.inference.choice import solver_of
-from jointie.mln.inference.gold import labels_of, lacking, nearest_gold
+from jointie.mln.inference.gold import gold_states, labels_of, lacking, refuse_unclear_omissions
+from jointie.mln.inference.ground import Ground
+from jointie.mln.inference.objectives import nearest_gold
+from jointie.mln.inference.prepared import FREE, TRUE, States
 from jointie.mln.inference.structured.tree_sums import has_determinants
 from jointie.mln.instance import Atoms, Evidence, Instance
 from jointie.mln.language.syntax import Program
 from jointie.mln.language.weights import with_weight
+from jointie.mln.learning.compiled import Compiled
 from jointie.mln.learning.likelihood import Likelihood
-from jointie.mln.learning.margin import fit_margin
+from jointie.mln.learning.margin import Margin
 from jointie.mln.learning.parameters import Parameters
-from jointie.mln.learning.structures import CuttingPlanes, for_learning
+from jointie.mln.notes import Notes
 from jointie.mln.printable import Printable
-from jointie.mln.warning_kinds import WarningKinds
+from jointie.solvers.arrays import Bools
+from jointie.solvers.components import split
+from jointie.solvers.kernels import running_time
 from jointie.solvers.problem import Options
 from jointie.solvers.solver import Clock, Solver
 
 Method = Literal["likelihood", "margin"]
 Towards = Literal["zero", "start"]
 
-DEAF = 0.01  # of a scale's starting value
+PREPARING = 0.3  # of the time that is left, for mending the gold and for each compilation
 
 
 @dataclass(frozen=True)
 class Learned(Printable):
+    """The learned program, and how learning went."""
+
     program: Program = field(repr=False)
     instances: int
     outside: int  # instances with gold atoms that are not candidates
@@ -42,7 +53,7 @@ class Learned(Printable):
     components: int
     sampled: int  # components whose expectations were sampled
     converged: bool
-    deaf: bool = False  # a margin has learned to ignore the scores
+    unscaled: tuple[str, ...] = ()  # predicates whose scores a margin would have ignored
     late: bool = False  # it stopped at the time limit
     unobserved: tuple[str, ...] = ()  # open predicates that the evidence gives only in part
     warnings: tuple[str, ...] = ()  # of grounding, each kind once
@@ -57,11 +68,11 @@ class Learned(Printable):
         lines += [f"In {count:,}, {note}." for note, count in notes.items() if count]
         if self.sampled:
             lines.append(f"{self.sampled:,} of {self.components:,} components were sampled.")
-        if self.deaf:
-            lines.append(
-                "Every scale fell to about 0, so the scores no longer count. A margin does that"
-                " when few candidates are likelier true than false; use the likelihood."
-            )
+        lines += [
+            f"The scale of {name} was left alone, since the margin was best served by ignoring its"
+            " scores and choosing nothing. The likelihood suits rare atoms better."
+            for name in self.unscaled
+        ]
         lines += [
             f"{name} is open and not queried, so its atoms that the evidence does not list were"
             f" taken as unknown, which keeps its rules' weights near 0. If they are false, declare"
@@ -107,66 +118,119 @@ def learn(
         raise InputError(f"the number of iterations must be at least 1, not {iterations}")
     solver, progress = solver_of(solver), progress or (lambda line: None)
     clock = Clock(time_limit)
+    network, labels = _network(program, data, query, method, limit, clock)
+    components = split(network.problem.constraints).of_variable
+    options = clock.share(Options(seed=seed), PREPARING)
+    prepared = Ground(network, solver, options, groups=components)
 
-    if isinstance(data, Evidence):
-        names = list(query)
-        worlds, known = zip(
-            *(_without_labels(program, it, names) for it in data.worlds), strict=True
-        )
-        evidence, labels = replace(worlds[0], further=list(worlds[1:])), list(known)
-        make = partial(ground_evidence, program, evidence, limit=limit, learning=True)
-        network = make(lazy=True, seconds=clock.left)
-    elif instances := list(data):
-        make = partial(ground, program, instances, limit=limit, learning=True)
-        network = make(lazy=True, seconds=clock.left)
-        labels = labels_of(network)
-    else:
-        raise InputError("there is no instance to learn from")
-    if network.deferred and method == "likelihood" and not has_determinants(network):
-        network = make(lazy=False, seconds=clock.left)
-    if network.deferred:
-        network = for_learning(network, labels)
-        solver = CuttingPlanes(network, solver)
-    scales = network.evidence is None if scales is None else scales
-    parameters = Parameters(network, scales, deviation, towards == "start", clock)
+    parameters_for = partial(
+        Parameters, prepared, deviation=deviation, to_start=towards == "start", clock=clock
+    )
+    is_scaled = network.evidence is None if scales is None else scales
+    parameters = parameters_for(program.open_predicates if is_scaled else ())
     if not len(parameters.start):
         raise InputError("there is nothing to learn: no soft rule is free and no score is scaled")
-    gold = nearest_gold(network, labels, clock.share(Options(), 0.5))
-    if gold.infeasible.all():
-        raise InputError("there is nothing to learn from: the hard rules cannot hold")
-    if not gold.labelled.any():
-        raise InputError("there is nothing to learn from: the gold labels no candidate")
+    gold = _feasible_gold(prepared, gold_states(network, labels))
+    used = ~gold.infeasible[network.component_instance]
 
-    used, sampled = ~gold.infeasible[network.component_instance], 0
+    sampled, unscaled = 0, list[str]()
     if method == "likelihood":
         try:
-            likelihood = Likelihood(network, parameters, gold, used, seed)
+            likelihood = Likelihood(Compiled(prepared, used), parameters, gold.states, gold.values)
             vector, converged = likelihood.fit(iterations, progress)
             sampled = int(likelihood.sampled.sum())
         except TimeoutError:
             vector, converged = parameters.start, False
     else:
-        options = Options(seed=seed)
-        vector, converged = fit_margin(
-            parameters, gold, used, solver, options, iterations, progress
-        )
-    reachable = network.true_atoms(network.assignment(labels))
-    learned = parameters.program(vector)
-    shrunk = [abs(it) < DEAF * abs(program.scales.get(n, 1)) for n, it in learned.scales.items()]
+        while True:
+            margin = Margin(prepared, parameters, gold.states, gold.values, used)
+            vector, converged = margin.fit(iterations, progress)
+            ignored = margin.ignored_scores(vector)
+            if not ignored:
+                break
+            unscaled += ignored
+            parameters = parameters_for([it for it in parameters.scaled if it not in ignored])
     return Learned(
-        program=learned,
+        program=parameters.program(vector),
         instances=len(labels),
-        outside=sum(map(bool, map(lacking, labels, reachable))),
+        outside=_count_outside(network, labels),
         inconsistent=int(gold.inconsistent.sum()),
         skipped=int(gold.infeasible.sum()),
         components=int(used.sum()),
         sampled=sampled,
         converged=converged,
-        deaf=method == "margin" and bool(shrunk) and all(shrunk),
+        unscaled=tuple(unscaled),
         late=clock.expired and not converged,
         unobserved=_unobserved(network),
-        warnings=tuple(WarningKinds(network.warnings.values()).lines()),
+        warnings=tuple(Notes(chain.from_iterable(network.warnings.values())).summary()),
     )
+
+
+def _network(
+    program: Program, data: Iterable[Instance] | Evidence, query: Iterable[str], method: Method,
+    limit: int, clock: Clock,
+) -> tuple[Network, list[Atoms]]:  # fmt: skip
+    """All the data as one network, in which each deferred structure lies in one component."""
+    if isinstance(data, Evidence):
+        names = list(query)
+        worlds, labels = zip(
+            *(_without_labels(program, it, names) for it in data.worlds), strict=True
+        )
+        evidence = replace(worlds[0], further=list(worlds[1:]))
+        make = partial(ground_evidence, program, evidence, limit=limit, learning=True)
+    elif instances := list(data):
+        refuse_unclear_omissions(instances, program)
+        make = partial(ground, program, instances, limit=limit, learning=True)
+    else:
+        raise InputError("there is no instance to learn from")
+    network = make(lazy=True, seconds=clock.left)
+    if network.deferred and method == "likelihood" and not has_determinants(network):
+        network = make(lazy=False, seconds=clock.left)
+    started = running_time()
+    for structure in network.structures:
+        if structure in network.deferred:
+            structure.add_link()
+    return network.grown(started), list(labels) if network.evidence else labels_of(network)
+
+
+class Gold(NamedTuple):
+    states: States  # by variable
+    values: Bools  # a feasible answer that matches them
+    inconsistent: Bools  # by instance: the labels broke a hard rule, and were changed
+    infeasible: Bools  # by instance: no answer is feasible, and the rest means nothing
+
+
+def _feasible_gold(prepared: Ground, given: States) -> Gold:
+    network, states = prepared.network, given
+    if (given == FREE).all():
+        raise InputError("there is nothing to learn from: the gold labels no candidate")
+    values = network.completed(given == TRUE)
+    totals = prepared.reading_of(values, prepared.potentials).totals
+    if (broken := totals == -np.inf).any():
+        states, found = nearest_gold(prepared, given, broken)
+        values = np.where(prepared.spread(broken), found.atoms, values)
+        totals[broken] = found.totals[broken]
+    if np.isnan(totals).any():
+        raise InputError(
+            "in the time allowed, no answer that keeps the hard rules was found to stand for the"
+            f" gold; raise {setting('time_limit')}"
+        )
+    instances = np.arange(len(network.instances))
+    infeasible = np.isin(instances, network.component_instance[totals == -np.inf])
+    if infeasible.all():
+        raise InputError("there is nothing to learn from: the hard rules cannot hold")
+    changed = np.isin(instances, network.instance[states != given])
+    return Gold(states, values, changed & ~infeasible, infeasible)
+
+
+def _count_outside(network: Network, labels: list[Atoms]) -> int:
+    """How many instances have gold atoms that are no candidates."""
+    candidates = network.true_atoms(network.assignment(labels))
+    unordered = {it.predicate for it in network.program.structures if it.kind == "equivalence"}
+    for atoms in candidates:
+        for name in unordered:
+            atoms[name] += [pair[::-1] for pair in atoms[name]]
+    return sum(1 for pair in zip(labels, candidates, strict=True) if lacking(*pair))
 
 
 def _unobserved(network: Network) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
+from jointie import Rules
 from jointie.losses import hinge_loss, likelihood_loss
 from jointie.mln.errors import InputError
 from jointie.mln.grounding import ground
@@ -34,8 +35,8 @@ def scored_by(tensor):
 
 
 def test_values_match_enumeration():
-    hinges = hinge_loss(PROGRAM, scored_by(scores()), margin=0.5).tolist()
-    likelihoods = likelihood_loss(PROGRAM, scored_by(scores())).tolist()
+    hinges = hinge_loss(Rules(PROGRAM), scored_by(scores()), margin=0.5).tolist()
+    likelihoods = likelihood_loss(Rules(PROGRAM), scored_by(scores())).tolist()
     for instance, hinge, likelihood in zip(INSTANCES, hinges, likelihoods, strict=True):
         network = ground(PROGRAM, [instance])
         values, _, objectives = worlds(network.problem)
@@ -48,18 +49,20 @@ def test_values_match_enumeration():
 
 @LOSSES
 def test_gradients_match_finite_differences(loss):
-    assert torch.autograd.gradcheck(lambda tensor: loss(PROGRAM, scored_by(tensor)), scores())
+    assert torch.autograd.gradcheck(
+        lambda tensor: loss(Rules(PROGRAM), scored_by(tensor)), scores()
+    )
 
 
 def test_sampled_gradients_are_near_the_exact_ones():
     exact, sampled = scores(), scores()
-    likelihood_loss(PROGRAM, scored_by(exact)).sum().backward()
-    losses = likelihood_loss(PROGRAM, scored_by(sampled), method="sample", samples=20_000)
+    likelihood_loss(Rules(PROGRAM), scored_by(exact)).sum().backward()
+    losses = likelihood_loss(Rules(PROGRAM), scored_by(sampled), method="sample", samples=20_000)
     losses.sum().backward()
     assert losses.isfinite().all() and torch.allclose(sampled.grad, exact.grad, atol=0.03)
 
 
-KEYED = parse_program("Tag(token, tag!)\ntag = {A, B, C}")
+KEYED = Rules.parse("Tag(token, tag!)\ntag = {A, B, C}")
 
 
 def test_without_rules_the_likelihood_is_cross_entropy():
@@ -86,7 +89,7 @@ def test_mistakes_are_named(loss):
     with pytest.raises(InputError, match="gold"):
         loss(KEYED, Instance({"Tag": torch.zeros(1, 3)}))
     with pytest.raises(InputError, match="no score is a tensor"):
-        loss(PROGRAM, INSTANCES)
-    stuck = parse_program("P(x)\nP(x).\n!P(x).")
+        loss(Rules(PROGRAM), INSTANCES)
+    stuck = Rules.parse("P(x)\nP(x).\n!P(x).")
     with pytest.raises(InputError, match="cannot all hold"):
         loss(stuck, Instance({"P": torch.zeros(1)}, gold={"P": []}))

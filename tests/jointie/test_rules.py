@@ -116,7 +116,7 @@ def test_mistakes_are_named(rules, scores, settings, message):
 
 
 def test_every_public_name_exists():
-    assert sorted(jointie._HOMES) == sorted([*jointie.__all__, "Layer"])
+    assert sorted(jointie._HOMES) == sorted(jointie.__all__)
     assert [getattr(jointie, name).__name__ for name in jointie.__all__] == jointie.__all__
 
 
@@ -125,7 +125,7 @@ def test_every_public_name_exists():
     [
         ("from jointie.cli import application; application()", {"numpy", "numba", "pydantic"}),
         (
-            "from jointie import *; Rules.parse('P(t)').best({'P': [(1, 1)]})",
+            "from jointie import Batch, Model, Rules; Rules.parse('P(t)').best({'P': [(1, 1)]})",
             {"torch", "transformers", "sklearn", "matplotlib"},
         ),
     ],
@@ -139,23 +139,6 @@ def test_heavy_libraries_load_only_when_they_are_used(code, absent):
 def test_an_atom_to_explain_may_be_a_tuple(rules):
     asked = (rules.explain(ROWS, FACTS, atom=atom) for atom in ("Span(1, T)", ("Span", 1, "T")))
     assert len(set(map(str, asked))) == 1
-
-
-@pytest.mark.parametrize(
-    ("term", "warning"),
-    [
-        ("firm", 'firm is a variable here; for the constant, write "firm"'),
-        ("Firm", 'Type has "firm", but no Firm; case matters'),
-        ('"firm"', None),
-    ],
-)
-def test_a_term_that_misses_its_label_is_warned_of(term, warning):
-    rules = Rules.parse(f"Type(name, type!)\nHires(name)\nHires(a) => Type(a, {term}).")
-    slipped, other = (
-        {"Type": [("Dell", it, 1)], "Hires": [("Dell", 1)]} for it in ("firm", "Town")
-    )
-    found = [answer.warnings for answer in rules.best([other, slipped])]
-    assert found == [[], [f"<rules>:3: {warning}"] if warning else []]
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])

@@ -14,6 +14,7 @@ from jointie import InputError, Instance, Rules
 from jointie.mln.engine import Engine
 from jointie.mln.grounding import bindings
 from jointie.mln.language.printer import atom_text
+from jointie.scores import plain
 from tests.mln.deferring import defer_every_rule
 from tests.mln.strategies import cases
 
@@ -203,7 +204,7 @@ def test_rules_of_every_sign_are_scored_without_listing_what_an_answer_violates(
     random = np.random.default_rng(0)
     instance = Instance({"Same": random.normal(size=(9, 9))}, {"Cost": [(0, 0.5), (1, -0.5)]})
     rules = Rules.parse(text)
-    whole = rules._engine().ground([rules._instance(instance, None, "weights")], whole=True)
+    whole = Engine(rules.program).ground([plain(rules.program, instance)], whole=True)
     defer_every_rule(monkeypatch, round_size=10)
     answer = Rules.parse(text, max_size=300).best(instance, time_limit=5)
     assert answer.status == "feasible" and answer.bound > answer.score

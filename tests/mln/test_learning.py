@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
+from jointie import Rules
 from jointie.mln.errors import InputError
 from jointie.mln.grounding import ground
 from jointie.mln.instance import Evidence, Instance
@@ -243,12 +244,24 @@ def test_the_command_writes_rules_that_load(cli, tmp_path, data):
     assert load_program(out) == learn(soften(parse_program(RULES)), data).program
 
 
-def test_a_margin_that_ignores_the_scores_says_so():
-    program = parse_program("P(x)\n0 P(x)")
-    instances = [
-        Instance({"P": [("a", score)]}, gold={"P": [("a",)] * (number < true)})
-        for score, true in ((-1.0, 4), (-3.0, 1))
-        for number in range(10)
-    ]
-    assert "no longer count" in learn(program, instances, method="margin").summary()
-    assert "no longer count" not in learn(program, instances).summary()
+@pytest.mark.parametrize("keyed", [False, True])
+def test_a_margin_keeps_the_scores_that_it_would_ignore(keyed):
+    def instance(score, true):
+        if keyed:
+            rows = [("a", "Yes", score), ("a", "No", 0.0)]
+            return Instance({"P": rows}, gold={"P": [("a", "Yes" if true else "No")]})
+        return Instance({"P": [("a", score)]}, gold={"P": [("a",)] * true})
+
+    program = parse_program("P(x, l!)\n0 P(x, Yes)" if keyed else "P(x)\n0 P(x)")
+    data = [instance(score, n < true) for score, true in ((-1.0, 4), (-3.0, 1)) for n in range(10)]
+    learned = learn(program, data, method="margin")
+    assert "The scale of P was left alone" in learned.summary()
+    assert Rules(learned.program).best(instance(5.0, True)).true == instance(5.0, True).gold
+    assert "left alone" not in learn(program, data).summary()
+
+
+def test_a_margin_that_can_only_choose_nothing_is_refused():
+    world = Evidence(true={"Cue": items("C", 20), "Pos": items("C", 4)})
+    with pytest.raises(InputError, match=r"choosing no atom of Pos.*'likelihood'"):
+        learn(CUES, world, query=["Pos"], method="margin")
+    assert learn(CUES, cue_world(), query=["Pos"], method="margin").converged

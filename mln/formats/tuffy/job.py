@@ -21,8 +21,7 @@ from jointie.mln.formats.tuffy.output import map_lines, marginal_lines
 from jointie.mln.formats.tuffy.query import Query
 from jointie.mln.grounding.network import HELPER, Network
 from jointie.mln.inference.conflicts import conflict, groundings
-from jointie.mln.inference.lazy import objective
-from jointie.mln.inference.rounds import Pose
+from jointie.mln.inference.lazy import Transform, objective
 from jointie.mln.instance import Evidence
 from jointie.mln.language.printer import atom_text, program_text
 from jointie.mln.language.syntax import Program
@@ -211,10 +210,10 @@ class MlnCommand:
         yield
         self.stats["solve_seconds"] += time.perf_counter() - start
 
-    def _solve(self, pose: Pose | None = None) -> tuple[Network, Solution]:
+    def _solve(self, transform: Transform | None = None) -> tuple[Network, Solution]:
         first = self._network.grown(running_time())
         with self._solving():
-            network, solution = self.searcher.solve(first, pose)
+            network, solution = self.searcher.solve(first, transform)
         self.stats["solve_seconds"] -= network.ground_seconds - first.ground_seconds
         self._describe(network, network.warnings.get(0, ()))
         self._record(network, solution)

@@ -15,7 +15,7 @@ import pytest
 
 import jointie
 from jointie import Batch, InputError, Rules
-from jointie.batches import store, template
+from jointie.mln.padded import cache, template
 
 torch = pytest.importorskip("torch")
 
@@ -109,7 +109,7 @@ def test_a_frozen_rule_has_no_parameter():
     assert [weight.item() for weight in layer.weights] == [-0.5]
 
 
-def test_fresh_lengths_compile_little_and_the_store_is_bounded(layer, monkeypatch):
+def test_fresh_lengths_compile_little(layer, monkeypatch):
     compiled, real = [], template.compile_circuit
     monkeypatch.setattr(
         template, "compile_circuit", lambda *a, **k: compiled.append(1) or real(*a, **k)
@@ -117,11 +117,15 @@ def test_fresh_lengths_compile_little_and_the_store_is_bounded(layer, monkeypatc
     for _ in range(60):
         mask = torch.arange(40) < torch.randint(5, 41, (16, 1))
         layer(tagged(torch.randn(16, 40, 3), torch.zeros(16, 40).long(), mask))
-    assert 1 <= len(compiled) <= 5
-    monkeypatch.setattr(store, "MOST_ENTRIES", 3)
-    for length in range(2, 9):
-        layer.best(Batch({"Tag": torch.randn(2, length, 3)}))
-    assert len(store.store_of(layer._engine.program)) == 3
+    assert len(compiled) <= 5
+
+
+def test_the_cache_forgets_what_was_used_longest_ago():
+    kept = cache.Cache()
+    for key in range(cache.MOST_ENTRIES + 1):
+        kept.put(key, "entry")
+        kept.get(0)
+    assert [kept.get(key) for key in range(3)] == ["entry", None, "entry"]
 
 
 def test_threads_change_nothing(monkeypatch):
@@ -243,24 +247,13 @@ def test_a_batch_too_hard_for_exact_sums_says_so_once():
     near = torch.rand(1, 60, 60, generator=torch.Generator().manual_seed(0)) < 0.5
     scores = torch.zeros(1, 60, requires_grad=True)
     batch = Batch({"P": scores}, {"Near": near}, {"P": torch.arange(60)[None] < 30})
-    layer = jointie.Layer(rules, samples=50, time_limit=1)
+    layer = jointie.Layer(rules, samples=50)
     with pytest.warns(UserWarning, match="too hard for exact sums.*mask all but") as caught:
         (layer(batch) + layer(batch)).backward()
     assert len(caught) == 1
     assert scores.grad[0, :30].sum() < 0 < scores.grad[0, 30:].sum()
     with warnings.catch_warnings(action="error"):
         layer(replace(batch, scores={"P": scores.masked_fill(torch.arange(60) >= 8, -math.inf)}))
-
-
-def test_gold_that_lists_only_real_entities_is_warned_of():
-    text, scores = "Entity(span, type!)\ntype = {None, Person}", {"Entity": torch.ones(2, 2)}
-    listed = jointie.Instance(scores, gold={"Entity": [(0, "Person")]})
-    with pytest.warns(UserWarning, match=r"no label to some keys.*Entity\(span, type\?\)"):
-        jointie.likelihood_loss(Rules.parse(text), listed)
-    with warnings.catch_warnings(action="error"):
-        jointie.likelihood_loss(Rules.parse(text.replace("!", "?")), listed)
-        whole = replace(listed, gold={"Entity": [(0, "Person"), (1, "None")]})
-        jointie.likelihood_loss(Rules.parse(text), whole)
 
 
 @pytest.mark.parametrize(

@@ -23,9 +23,10 @@ class Axis:
     def __init__(self, width: int, names: Sequence[str] = (), mask: Bools | None = None) -> None:
         self.width, self.names, self.mask = width, names, mask
         self.size = width  # once packed
+        self.lengths: Any = width if mask is None else mask.sum(axis=1)  # of all, or by instance
         self._order = None  # per instance, the positions that it keeps, if they are no prefix
         if mask is not None and not names:
-            self.size = max(mask.sum(axis=1).tolist())
+            self.size = max(self.lengths.tolist())
             if (mask[:, 1:] > mask[:, :-1]).any():
                 self._order = np.argsort(~mask, axis=1, kind="stable")[:, : self.size]
         self.moves = self._order is not None or self.size < width  # whether packing changes arrays
@@ -94,6 +95,11 @@ class Layout:
                 shape[0], shape[axis] = mask.shape
                 array = array & mask.reshape(shape)
         return array
+
+    def unmasked_count(self, name: str, instances: int) -> int:
+        """How many of the predicate's atoms the masks leave, in all the instances."""
+        counts = math.prod(self.axes[kind].lengths for kind in self.predicates[name].types)
+        return counts * instances if isinstance(counts, int) else int(counts.sum())
 
     def rows(self, name: str, chosen: Bools) -> list[tuple[Any, ...]]:
         """The constants of the atoms at which a packed array, or each of many in turn, is true."""

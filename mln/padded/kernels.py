@@ -6,17 +6,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from jointie.solvers.arrays import Bools, Floats, Ints, Offsets
+from jointie.mln.inference.prepared import FALSE, FREE, TRUE, States
+from jointie.solvers.arrays import Bools, Floats, Ints
 from jointie.solvers.events import Occurrences
 from jointie.solvers.kernels import Indices, inlined, kernel, unsigned
 
-FALSE, FREE, TRUE = -1, 0, 1  # the state of a cell; in gold, a free one is unlabelled
-States = NDArray[np.int8]
 
-
-class Ledger(NamedTuple):
+class RowCounters(NamedTuple):
     """What it takes to count the rows that a world fails. Hard rows have the last column."""
 
     uses: Occurrences
@@ -28,19 +25,25 @@ class Ledger(NamedTuple):
 
 
 @kernel
-def sift(scores: Floats, scored: Bools, first: int, end: int, least: float, most: float) -> bool:
+def sift(
+    scores: Floats, scored: Bools, first: int, end: int, least: float, most: float
+) -> tuple[int, int, int]:
     """In these cells, marks the scores above ``least`` and zeroes the rest.
 
-    Says whether those that are left lie within ±``most``.
+    Gives how many it marked, how many of those are not within ±``most``, and how many are not
+    from 0 to 1.
     """
-    beyond = 0
+    marked = beyond = improbable = 0
     for instance in range(len(scores)):
         own, marks = scores[instance, first:end], scored[instance, first:end]
         for cell in range(len(own)):
             masked = own[cell] <= least
-            marks[cell], own[cell] = not masked, 0.0 if masked else own[cell]
-            beyond += not abs(own[cell]) <= most
-    return beyond == 0
+            score = 0.0 if masked else own[cell]
+            marks[cell], own[cell] = not masked, score
+            marked += not masked
+            beyond += not abs(score) <= most
+            improbable += not 0 <= score <= 1
+    return marked, beyond, improbable
 
 
 @kernel
@@ -57,61 +60,58 @@ def label_states(labels: Floats, labelled: Bools, lowest: int, count: int) -> tu
 
 
 @kernel
-def potentials(
-    scores: Floats, instances: Offsets, cells: Indices, scales: Floats, states: States,
-    weights: Floats,
-) -> Floats:  # fmt: skip
-    """Minus the weights, and then each atom's scaled score, or ±inf where its state holds it."""
-    found, first = np.empty((len(instances), len(weights) + len(cells))), len(weights)
-    for lane, instance in enumerate(instances):
+def columns_of(scores: Floats, cells: Indices, states: States, weights: Floats) -> Floats:
+    """Minus the weights, and then each atom's score, or ±inf where its state fixes it."""
+    found, first = np.empty((len(scores), len(weights) + len(cells))), len(weights)
+    for instance, own in enumerate(scores):
         for column in range(first):
-            found[lane, column] = -weights[column]
-        own, atoms = scores[instance], found[lane, first:]
+            found[instance, column] = -weights[column]
+        atoms = found[instance, first:]
         for atom in range(len(cells)):
-            state, score = states[lane, atom], own[cells[atom]] * scales[cells[atom]]
-            atoms[atom] = score if state == FREE else state * math.inf
+            state = states[instance, atom]
+            atoms[atom] = own[cells[atom]] if state == FREE else state * math.inf
     return found
 
 
 @kernel
-def store(columns: Floats, instances: Offsets, cells: Indices, target: Floats | Bools) -> None:
-    """Replace these instances' cells with the atoms' columns, which come last."""
-    for lane, instance in enumerate(instances):
-        own, atoms = target[instance], columns[lane, columns.shape[1] - len(cells) :]
-        for cell in range(len(own)):
-            own[cell] = 0
+def store(columns: Floats, cells: Indices, target: Floats | Bools) -> None:
+    """Write the atoms' columns, which come last, into their cells."""
+    for instance, own in enumerate(target):
+        atoms = columns[instance, columns.shape[1] - len(cells) :]
         for atom in range(len(cells)):
             own[cells[atom]] = atoms[atom]
 
 
 @kernel
 def subtract_gold(
-    ledger: Ledger, states: States, gold: States, cells: Indices, nowhere: int,
+    counters: RowCounters, states: States, gold: States, cells: Indices, nowhere: int,
     potentials: Floats, counts: Floats, values: Floats,
 ) -> Bools:  # fmt: skip
-    """Take the gold's counts and value from each instance's. Marks those where it cannot, because
-    the gold is partial or breaks a hard rule.
+    """Take the gold's counts and value from each instance's. Gold that breaks a hard rule has the
+    value -inf. Gives the instances that it skipped, because their gold is partial.
 
     It starts from the world in which nothing is true and visits only the rows of true atoms, which
     are few. A free atom with no cell is the switch of an empty key, and is true.
     """
-    first, true = len(ledger.failing) - 1, np.empty_like(ledger.true)
+    first, true = len(counters.failing) - 1, np.empty_like(counters.true)
     failing, listed = np.empty(first + 1), np.empty(len(cells), np.uint32)
-    left = np.ones(len(states), np.bool_)
+    partial = np.zeros(len(states), np.bool_)
     for lane in range(len(states)):
         chosen = listed[: _list_not_false(states[lane], gold[lane], listed)]
         for row in range(len(true)):
-            true[row] = ledger.true[row]
+            true[row] = counters.true[row]
         for column in range(first + 1):
-            failing[column] = ledger.failing[column]
+            failing[column] = counters.failing[column]
         for atom in chosen:
             if states[lane, atom] == gold[lane, atom] == FREE and cells[atom] != nowhere:
-                failing[first] = math.inf
+                partial[lane] = True
                 break
-            _make_true(ledger, atom, true, failing)
-        if failing[first] > 0:
+            _make_true(counters, atom, true, failing)
+        if partial[lane]:
             continue
-        left[lane] = False
+        if failing[first] > 0:
+            values[lane] += math.inf
+            continue
         for column in range(first):
             counts[lane, column] -= failing[column]
             values[lane] -= failing[column] * potentials[lane, column]
@@ -119,7 +119,7 @@ def subtract_gold(
             counts[lane, first + atom] -= 1
             if states[lane, atom] == FREE:
                 values[lane] -= potentials[lane, first + atom]
-    return left
+    return partial
 
 
 @inlined
@@ -132,14 +132,14 @@ def _list_not_false(states: States, gold: States, listed: Indices) -> int:
 
 
 @inlined
-def _make_true(ledger: Ledger, atom: int, true: Ints, failing: Floats) -> None:
-    starts, entries = ledger.uses
+def _make_true(counters: RowCounters, atom: int, true: Ints, failing: Floats) -> None:
+    starts, entries = counters.uses
     for entry in entries[starts[atom] : starts[atom + 1]]:
         row = unsigned(entry >> 1)
-        low, high, before = ledger.low[row], ledger.high[row], true[row]
+        low, high, before = counters.low[row], counters.high[row], true[row]
         after = true[row] = before + 1 - 2 * (entry & 1)
         change = ((low <= before) & (before <= high)) - ((low <= after) & (after <= high))
-        failing[unsigned(ledger.columns[row])] += change
+        failing[unsigned(counters.columns[row])] += change
 
 
 @kernel

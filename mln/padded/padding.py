@@ -17,7 +17,6 @@ from typing import Any
 
 import numpy as np
 
-from jointie.batches.kernels import FALSE, FREE, TRUE, States
 from jointie.mln.grounding.formulas import (
     CountRange,
     Differ,
@@ -28,6 +27,7 @@ from jointie.mln.grounding.formulas import (
     Reaches,
     Some,
 )
+from jointie.mln.inference.prepared import FALSE, FREE, TRUE, States
 from jointie.mln.language.syntax import (
     And,
     Atom,
@@ -89,20 +89,29 @@ class Padding:
         return found
 
     def always_on(self, shared: Mapping[str, Collection[tuple]]) -> dict[str, list[tuple]]:
-        """A constant that the rules or the shared facts name is in every instance."""
-        program = self.program
-        rows: list[tuple[str, Sequence[str | None]]] = [
-            (atom.predicate, [it.text if isinstance(it, Constant) else None for it in atom.terms])
-            for rule in program.rules
-            for atom in atoms_in(rule.formula)
-        ]
-        rows += [(n, row) for facts in (program.facts, shared) for n in facts for row in facts[n]]
-        on: dict[str, list[tuple]] = {}
-        for name, row in rows:
-            for kind, constant in zip(program.predicates[name].types, row, strict=True):
-                if constant is not None and PRESENT + kind in program.predicates:
-                    on.setdefault(PRESENT + kind, []).append((constant,))
-        return on
+        return {
+            PRESENT + kind: [(constant,) for constant in constants]
+            for kind, constants in named_constants(self.program, shared).items()
+            if PRESENT + kind in self.program.predicates
+        }
+
+
+def named_constants(
+    program: Program, shared: Mapping[str, Collection[tuple]]
+) -> dict[str, list[Any]]:
+    """By type, those that the rules or the shared facts name. They are in every instance."""
+    rows: list[tuple[str, Sequence[str | None]]] = [
+        (atom.predicate, [it.text if isinstance(it, Constant) else None for it in atom.terms])
+        for rule in program.rules
+        for atom in atoms_in(rule.formula)
+    ]
+    rows += [(n, row) for facts in (program.facts, shared) for n in facts for row in facts[n]]
+    named: dict[str, list[Any]] = {}
+    for name, row in rows:
+        for kind, constant in zip(program.predicates[name].types, row, strict=True):
+            if constant is not None:
+                named.setdefault(kind, []).append(constant)
+    return named
 
 
 def padding(program: Program, names: Collection[str]) -> Padding:
@@ -116,7 +125,7 @@ def padding(program: Program, names: Collection[str]) -> Padding:
             read = predicates[atom.predicate]
             if read.name in names or not read.closed or loose.intersection(read.types):
                 raise Unpaddable
-    if program.scopes or program.structures or any(map(is_numeric, kinds)):
+    if any(map(is_numeric, kinds)):
         raise Unpaddable
 
     predicates |= {name: Predicate(name, predicates[name].types) for name in facts}

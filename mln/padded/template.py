@@ -12,12 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from jointie.batches import kernels
-from jointie.batches.kernels import FALSE, FREE, TRUE, Ledger, States
-from jointie.batches.layout import Layout
-from jointie.batches.padding import Padding
-from jointie.batches.weights import weighted_rules
 from jointie.mln.grounding.network import HELPER, Network
+from jointie.mln.inference.prepared import FALSE, FREE, TRUE, Potentials, Reading, States
+from jointie.mln.padded import kernels
+from jointie.mln.padded.cells import Cells, Padded
+from jointie.mln.padded.kernels import RowCounters
+from jointie.mln.padded.layout import Layout
+from jointie.mln.padded.padding import Padding
+from jointie.mln.padded.weights import Weights, weighted_rules
 from jointie.solvers.arrays import Bools, Floats, Ints
 from jointie.solvers.circuits import Circuit, Effort, compile_circuit
 from jointie.solvers.circuits.lanes import WIDTH
@@ -46,12 +48,11 @@ class Template:
     padding: Padding | None  # without it, the instances have exactly these candidates and facts
     coordinates: Mapping[str, Ints]  # of the atoms, in order
     table: Floats
-    priors: Floats | None  # per atom: what a `:=` rule scores it, where no array does
     implied: Bools  # per atom: it is under a `!` key, so it is true once the other labels are false
     soft: Constraints
     columns: Ints  # per soft row
     helpers: Constraints  # the rows that define the helper variables
-    ledger: Ledger | None  # if there are none of those
+    counters: RowCounters | None  # if there are none of those
     warnings: list[str]
     _places: dict[Any, Places] = field(default_factory=dict)  # by the shapes of a batch
 
@@ -91,13 +92,11 @@ class Template:
         circuit = compile_circuit(problem, sources, effort=effort, time_limit=time_limit)
         if not circuit.covered.all():
             return None
-        priors = np.where(network.source < 0, network.local_scores, 0)[:count]
         return cls(
-            circuit, padding, coordinates, table, priors if priors.any() else None,
-            np.array(implied),
+            circuit, padding, coordinates, table, np.array(implied),
             only_rows(problem, soft).constraints, columns,
             only_rows(problem, np.flatnonzero(network.rule == HELPER)).constraints,
-            _ledger(problem, sources, sources[0]) if count == len(problem.scores) else None,
+            _counters(problem, sources, sources[0]) if count == len(problem.scores) else None,
             list(network.warnings.get(0, ())),
         )  # fmt: skip
 
@@ -171,12 +170,13 @@ class Template:
         )
 
 
-def _ledger(problem: Problem, sources: Ints, last: int) -> Ledger:
+def _counters(problem: Problem, sources: Ints, last: int) -> RowCounters:
     rows, nothing = problem.constraints, np.zeros(len(problem.scores), bool)
     columns = np.where(problem.weights == np.inf, last, sources[len(nothing) :]).astype(np.int32)
     negated = np.diff(np.append(0, np.cumsum(rows.literals & 1))[rows.starts]).astype(np.int32)
     failing = np.bincount(columns, ~rows.holds(nothing), last + 1).astype(float)
-    return Ledger(occurrences(rows), rows.low.copy(), rows.high.copy(), columns, negated, failing)
+    low, high = rows.low.copy(), rows.high.copy()
+    return RowCounters(occurrences(rows), low, high, columns, negated, failing)
 
 
 def _bounds(rows: Constraints, sure: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -186,36 +186,81 @@ def _bounds(rows: Constraints, sure: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return true, np.diff(rows.starts).astype(np.float32)[:, None] - false
 
 
-@dataclass(frozen=True, eq=False)
-class Part:
-    """Some instances of a batch, with the template that they share."""
+class TemplateBatch(Padded):
+    """Instances that share a template."""
 
-    template: Template
-    instances: Ints
-    cells: Indices  # per atom
-    states: States  # by instance and atom
+    def __init__(self, template: Template, cells: Cells, weights: Weights, threads: int) -> None:
+        super().__init__(cells, weights)
+        self.template, self.warnings, self._threads = template, template.warnings, threads
+        layout, padding = cells.layout, template.padding
+        self._cells, places, _ = template.places(layout)  # by atom
+        self._states: States = np.zeros((cells.count, len(places)), np.int8)  # by instance and atom
+        if padding is not None:
+            live = cells.states != FALSE
+            switches = padding.states({name: layout.view(live, name) for name in layout.spans})
+            self._states = np.concatenate((cells.states, *switches.values()), 1).take(places, 1)
 
-    @classmethod
-    def of(cls, template: Template, layout: Layout, instances: Ints, states: np.ndarray) -> Part:
-        """``states`` has the instances' cells."""
-        (cells, places, _), padding = template.places(layout), template.padding
-        if padding is None:
-            return cls(template, instances, cells, np.zeros((len(states), len(cells)), np.int8))
-        live = states != FALSE
-        switches = padding.states({name: layout.view(live, name) for name in layout.spans})
-        every = np.concatenate((states, *switches.values()), axis=1)
-        return cls(template, instances, cells, every.take(places, 1))
+    def constant(self) -> tuple[Floats, Floats]:
+        totals, slopes = self.template.offsets(self._states, self.weights.rules)
+        return totals + self.scores_of_facts(), slopes
 
-    def atoms(self, cells: np.ndarray) -> np.ndarray:
-        """From a batch's cells to these instances' atoms."""
-        own = cells if len(cells) == len(self.instances) else cells[self.instances]
-        return own.take(self.cells, 1)
+    def best(self, potentials: Potentials) -> Reading:
+        columns, gained = self._columns(potentials)
+        tops, counts, tied = self._read(self.template.circuit.best_with_ties, columns)
+        found = self._reading(tops.sum(axis=1) + gained, counts, bool)
+        found.tied = tied
+        return found
 
-    def store(self, cells: np.ndarray, columns: Floats) -> None:
-        """Write the atoms' columns into a batch's cells."""
-        kernels.store(columns, self.instances, self.cells, cells)
+    def sums(self, potentials: Potentials) -> Reading:
+        columns, gained = self._columns(potentials)
+        logs, counts = self._read(self.template.circuit.sums, columns)
+        return self._reading(logs.sum(axis=1) + gained, counts)
 
-    def holding(self, gold: np.ndarray) -> np.ndarray:
-        """The states, with each free atom held to its gold."""
-        held = np.minimum(gold, np.where(self.template.implied, np.int8(FREE), np.int8(TRUE)))
-        return self.states + (self.states == FREE) * held
+    def sums_less_gold(self, potentials: Potentials, gold: States) -> Reading:
+        """Complete gold is one answer, whose score needs no circuit."""
+        if self.template.counters is None:
+            return super().sums_less_gold(potentials, gold)
+        columns, _ = self._columns(potentials)
+        logs, counts = self._read(self.template.circuit.sums, columns)
+        totals, nowhere = logs.sum(axis=1), self.cells.layout.nowhere
+        partial = kernels.subtract_gold(
+            self.template.counters, self._states, gold.take(self._cells, 1), self._cells, nowhere,
+            columns, counts, totals,
+        )  # fmt: skip
+        if partial.any():
+            columns, gained = self._columns(potentials.holding(gold))
+            logs, held_counts = self._read(self.template.circuit.sums, columns[partial])
+            with np.errstate(invalid="ignore"):  # NaN where there is no answer at all
+                totals[partial] -= logs.sum(axis=1) + gained[partial]
+            counts[partial] -= held_counts
+        return self._reading(totals, counts)
+
+    def covariances(self, potentials: Potentials, direction: Floats) -> Reading:
+        columns, _ = self._columns(potentials)
+        along = np.zeros_like(columns)
+        along[:, -len(self._cells) :] = direction.take(self._cells, 1) * (self._states == FREE)
+        [changes] = self._read(self.template.circuit.covariances, columns, along)
+        return self._reading(np.zeros(len(changes)), changes)
+
+    def _columns(self, potentials: Potentials) -> tuple[Floats, Floats]:
+        """What the circuit reads, and the scores of the atoms held true, which it does not add."""
+        scores, weights, held = potentials
+        states, gained = self._states, np.zeros(len(scores))
+        if held is not None:
+            # Holding an atom true costs digits, and a key's other labels being false implies it.
+            most = np.where(self.template.implied, np.int8(FREE), np.int8(TRUE))
+            states = np.where(states == FREE, np.minimum(held.take(self._cells, 1), most), states)
+            gained = (scores.take(self._cells, 1) * (states > self._states)).sum(axis=1)
+        if weights is None:
+            every = np.zeros(len(self.weights.rules) + len(self.template.table))
+        else:
+            every = np.concatenate((weights, self.template.table))
+        return kernels.columns_of(scores, self._cells, states, every), gained
+
+    def _read(self, question: Callable[..., Any], *arrays: Floats) -> list[Any]:
+        return self.template.read(question, self._threads, *arrays)
+
+    def _reading(self, totals: Floats, counts: Floats, dtype: type = float) -> Reading:
+        atoms = np.zeros(self.cells.scores.shape, dtype)
+        kernels.store(counts, self._cells, atoms)
+        return Reading(totals, atoms, -counts[:, : len(self.weights.rules)])

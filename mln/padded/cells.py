@@ -1,0 +1,156 @@
+"""Instances as rows of cells, and what every way of preparing them has in common."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from jointie.mln.inference.prepared import FALSE, FREE, TRUE, Potentials, Prepared, States
+from jointie.mln.instance import Instance
+from jointie.mln.language.syntax import Predicate, Program
+from jointie.mln.padded.layout import Layout
+from jointie.mln.padded.weights import Weights
+from jointie.solvers.arrays import Bools, Floats, Ints
+
+Rows = tuple[tuple[Any, ...], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The arrays are by instance and cell."""
+
+    program: Program
+    layout: Layout
+    scores: Floats  # before `#scale`, and 0 where there is none
+    scored: Bools
+    states: States  # a fact is `TRUE`, any other scored atom is `FREE`, and the rest is `FALSE`
+    shared: Mapping[str, Rows]  # facts of all the instances, which need no cells
+    dense: bool  # every open atom has a score, up to its instance's length on each axis
+    has_open_facts: bool
+
+    @property
+    def count(self) -> int:
+        return len(self.scores)
+
+    def only(self, instances: Ints) -> Cells:
+        """These instances, in rising order. The layout's masks are still those of them all."""
+        if len(instances) == self.count:
+            return self
+        arrays = (array[instances] for array in (self.scores, self.scored, self.states))
+        scores, scored, states = arrays
+        return replace(self, scores=scores, scored=scored, states=states)
+
+    def instance(self, at: int) -> Instance:
+        """Its id is its number. Its rows of scores are in the order of their cells."""
+        layout, scores, facts = self.layout, {}, dict[str, Any](self.shared)
+        for name in layout.spans:
+            scored = layout.view(self.scored[at], name)
+            if rows := layout.rows(name, scored):
+                values = layout.view(self.scores[at], name)[scored].tolist()
+                scores[name] = [(*row, value) for row, value in zip(rows, values, strict=True)]
+            if rows := layout.rows(name, layout.view(self.states[at], name) == TRUE):
+                facts[name] = rows
+        return Instance(scores, facts, id=str(at))
+
+    def by_cell(self, by_predicate: Floats) -> Floats:
+        """From a number for each open predicate."""
+        spread = np.zeros(self.scores.shape[1])
+        for name, number in zip(self.program.open_predicates, by_predicate, strict=True):
+            spread[self.layout.spans.get(name, slice(0))] = number
+        return spread
+
+    def with_every_key(self, named: Mapping[str, Sequence[Any]]) -> Bools:
+        """The instances in which each `!` key has a candidate, up to the instance's length.
+
+        The ``named`` constants, by type, are in every instance however short it is.
+        """
+        complete, layout = np.ones(self.count, bool), self.layout
+        kinds = [kind for kind in named if kind in layout.axes and not layout.axes[kind].names]
+        if self.dense and not kinds:
+            return complete
+        live = {name: layout.view(self.states != FALSE, name) for name in layout.spans}
+        lengths = self._lengths(live)
+        for kind in kinds:
+            lengths[kind] = lengths[kind].clip(layout.axes[kind].positions(named[kind]).max() + 1)
+        for predicate in _needing_labels(layout):
+            columns = [n for n in range(len(predicate.types)) if n not in predicate.labels]
+            keys = np.prod([lengths[predicate.types[column]] for column in columns], axis=0)
+            has_label = live[predicate.name].any(_label_axes(predicate))
+            complete &= has_label.reshape(self.count, -1).sum(axis=1) == keys
+        return complete
+
+    def reachable(self, gold: States) -> States:
+        """The gold, with a `!` key unlabelled if it allows none of the candidates."""
+        if self.dense:
+            return gold
+        gold, allowed = gold.copy(), (gold != FALSE) & (self.states != FALSE)
+        for predicate in _needing_labels(self.layout):
+            own = self.layout.view(allowed, predicate.name)
+            has_label = own.any(_label_axes(predicate), keepdims=True)
+            np.copyto(self.layout.view(gold, predicate.name), FREE, where=~has_label)
+        return gold
+
+    def _lengths(self, live: Mapping[str, Bools]) -> dict[str, Ints]:
+        """By type and instance: all of a named axis, or else up to the last position in use."""
+        axes = self.layout.axes.items()
+        lengths = {kind: np.full(self.count, len(axis.names)) for kind, axis in axes}
+        for name, array in live.items():
+            for axis, kind in enumerate(self.layout.predicates[name].types, 1):
+                if not self.layout.axes[kind].names:
+                    used = array.any(tuple({*range(1, array.ndim)} - {axis}))
+                    last = (used * np.arange(1, used.shape[1] + 1)).max(axis=1, initial=0)
+                    lengths[kind] = np.maximum(lengths[kind], last)
+        return lengths
+
+
+def allows_templates(program: Program) -> bool:
+    """Whether its candidates are just the scored atoms, and it has no structure."""
+    return not (program.structures or program.scopes or program.inverses)
+
+
+def _needing_labels(layout: Layout) -> list[Predicate]:
+    return [it for it in layout.predicates.values() if it.labels and not (it.optional or it.closed)]
+
+
+def _label_axes(predicate: Predicate) -> tuple[int, ...]:
+    return tuple(1 + column for column in predicate.labels)
+
+
+class Padded(Prepared):
+    """Its atoms are the cells, by instance and cell, and its weights are by instance and rule."""
+
+    warnings: Sequence[str] = ()  # of every instance
+
+    def __init__(self, cells: Cells, weights: Weights) -> None:
+        self.cells, self.weights = cells, weights
+
+    @cached_property
+    def potentials(self) -> Potentials:  # type: ignore[override]
+        scores, scales = self.cells.scores, self.weights.scales
+        if (scales != 1).any():
+            scores = scores * self.cells.by_cell(scales)
+        return Potentials(scores, self.weights.rules)
+
+    @property
+    def free(self) -> Bools:
+        return self.cells.states == FREE
+
+    def total(self, by_atom: np.ndarray) -> Floats:
+        return by_atom.sum(axis=1, dtype=float)
+
+    def spread(self, by_group: np.ndarray) -> np.ndarray:
+        return by_group[:, None]
+
+    def scores_of_facts(self) -> Floats:
+        """What each instance gains from the scored atoms that its facts fix true."""
+        if not self.cells.has_open_facts:
+            return np.zeros(self.cells.count)
+        return self.total(self.potentials.scores * (self.cells.states == TRUE))
+
+
+Part = tuple[Ints, Padded]
+"""Some of a batch's instances, and those instances prepared."""

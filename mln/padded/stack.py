@@ -1,0 +1,215 @@
+"""Instances whose scores fill whole tables, stacked into the batch that they could have been.
+
+Templates then answer them without grounding each. Any other instance, and any that may deserve an
+error of its own, is left to be ground.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from jointie.mln.constants import Constants
+from jointie.mln.grounding.given import MAX_SCORE, ROW, ArrayRows
+from jointie.mln.inference.prepared import FALSE, TRUE
+from jointie.mln.instance import Answer, Instance
+from jointie.mln.language.syntax import Program
+from jointie.mln.padded.cells import Cells, allows_templates
+from jointie.mln.padded.layout import Axis, Layout
+from jointie.mln.padded.reading import BatchReading
+from jointie.solvers.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from jointie.mln.inference.marginals import Marginals
+
+FEWEST_INSTANCES, FEWEST_SCORES = 4, 1000  # that repay a template
+
+
+class NoTable(Exception):
+    """An instance cannot be stacked."""
+
+
+class Table(NamedTuple):
+    """One predicate's scores in one instance."""
+
+    array: Floats
+    rows: Sequence[Sequence[Any]]
+    places: Ints | slice  # of the rows, in the flattened array
+
+    def constants(self, numbers: Ints) -> list[tuple[Any, ...]]:
+        """Of these rows, spelt as they were given."""
+        if isinstance(self.rows, ArrayRows):
+            return self.rows.constants(numbers)
+        return [tuple(self.rows[number][:-1]) for number in numbers.tolist()]
+
+
+class Member(NamedTuple):
+    number: int  # among the instances that were given
+    instance: Instance
+    scores: dict[str, Table]
+    facts: dict[str, Ints]  # positions by column and row
+    lengths: dict[str, int]  # by type
+
+    @property
+    def size(self) -> int:
+        return sum(table.array.size for table in self.scores.values())
+
+
+class Stack:
+    """Instances that score the same predicates."""
+
+    def __init__(self, program: Program, members: Sequence[Member]) -> None:
+        self.program, self.members, scored_names = program, members, members[0].scores.keys()
+        axes = {kind: Axis(len(names), names) for kind, names in program.domains.items()}
+        for kind in members[0].lengths:
+            lengths = np.array([member.lengths[kind] for member in members])
+            width = int(lengths.max())
+            axes[kind] = Axis(width, mask=np.arange(width) < lengths[:, None])
+        given = {*program.open_predicates, *(name for member in members for name in member.facts)}
+        predicates = (it for it in program.predicates.values() if it.name in given)
+        layout = Layout(axes, (it for it in predicates if axes.keys() >= {*it.types}))
+
+        scores = np.zeros((len(members), layout.nowhere + 1))
+        scored = np.zeros(scores.shape, bool)
+        for name in scored_names:
+            values, marks = layout.view(scores, name), layout.view(scored, name)
+            for at, member in enumerate(members):
+                array = member.scores[name].array
+                own = (at, *map(slice, array.shape))
+                values[own], marks[own] = array, True
+        states = scored.view(np.int8) + np.int8(FALSE)
+        for at, member in enumerate(members):
+            for name, positions in member.facts.items():
+                layout.view(states[at], name)[tuple(positions)] = TRUE
+        dense = scored_names >= layout.spans.keys() & set(program.open_predicates)
+        self.cells = Cells(program, layout, scores, scored, states, {}, dense, False)
+
+    def answers(self, found: BatchReading) -> dict[int, Answer]:
+        """By the instances' numbers."""
+        answers = {}
+        for at, member, score, warnings in self._answered(found):
+            true: dict[str, Any] = {name: [] for name in self.program.open_predicates}
+            for name, table in member.scores.items():
+                true[name] = table.constants(self._values(found, at, name).nonzero()[0])
+            instance = member.instance
+            answers[member.number] = Answer(
+                instance.id, "optimal", score, true, warnings=warnings, text=instance.text,
+                data=instance.data, predicates=self.program.predicates,
+            )  # fmt: skip
+        return answers
+
+    def marginals(self, found: BatchReading) -> dict[int, Marginals]:
+        from jointie.mln.inference.marginals import Marginals
+
+        results = {}
+        for at, member, log_z, warnings in self._answered(found):
+            tables: dict[str, Any] = {name: [] for name in self.program.open_predicates}
+            for name, table in member.scores.items():
+                rows = zip(
+                    table.rows, self._values(found, at, name).clip(0, 1).tolist(), strict=True
+                )
+                tables[name] = [(*row[:-1], value) for row, value in rows]
+            results[member.number] = Marginals(
+                member.instance.id, "exact", log_z, 0.0, tables, warnings=warnings
+            )
+        return results
+
+    def _answered(self, found: BatchReading) -> Iterator[tuple[int, Member, float, list[str]]]:
+        totals, warnings = (found.totals + found.constants()).tolist(), found.warnings()
+        return ((at, self.members[at], totals[at], warnings[at]) for at in found.answered.tolist())
+
+    def _values(self, found: BatchReading, at: int, name: str) -> np.ndarray:
+        """What was found for each of a member's atoms, in the order in which they were given."""
+        table, padded = self.members[at].scores[name], self.cells.layout.view(found.atoms[at], name)
+        return padded[*map(slice, table.array.shape)].ravel()[table.places]
+
+
+def stacks(program: Program, instances: Sequence[Instance]) -> Iterator[Stack]:
+    """Of those instances that are worth stacking."""
+    if len(instances) < FEWEST_INSTANCES or not allows_templates(program):
+        return
+    alike: dict[Hashable, list[Member]] = defaultdict(list)
+    for number, instance in enumerate(instances):
+        try:
+            member = _member(program, number, instance)
+        except NoTable:
+            continue
+        size_class = member.size.bit_length() // 2  # so padding at most quadruples the work
+        alike[size_class, *sorted(member.scores)].append(member)
+    for members in alike.values():
+        if len(members) >= FEWEST_INSTANCES and sum(it.size for it in members) >= FEWEST_SCORES:
+            yield Stack(program, members)
+
+
+def _member(program: Program, number: int, instance: Instance) -> Member:
+    """Every type must be declared or count from 0, and every atom must have a score. The facts must
+    be of closed predicates, and about those same constants."""
+    scores, facts, lengths = {}, {}, dict[str, int]()
+    if not instance.scores or not instance.scores.keys() <= set(program.open_predicates):
+        raise NoTable
+    for name, rows in instance.scores.items():
+        scores[name] = table = _table(program, name, rows)
+        for kind, length in zip(program.predicates[name].types, table.array.shape, strict=True):
+            declared = program.domains.get(kind)
+            if length != (len(declared) if declared else lengths.setdefault(kind, length)):
+                raise NoTable
+    for name, rows in instance.facts.items():
+        predicate = program.predicates.get(name)
+        if predicate is None or not predicate.closed or not isinstance(rows, ROW):
+            raise NoTable
+        if rows:
+            facts[name] = _positions(program, name, _columns(rows, len(predicate.types)))
+            ends = [
+                len(program.domains.get(it, ())) or lengths.get(it, 0) for it in predicate.types
+            ]
+            if (facts[name].max(axis=1) >= ends).any():
+                raise NoTable
+    return Member(number, instance, scores, facts, lengths)
+
+
+def _table(program: Program, name: str, rows: Sequence[Sequence[Any]]) -> Table:
+    if isinstance(rows, ArrayRows):
+        shape = [len(axis) for axis in rows.axes]
+        if not 0 < len(rows) == math.prod(shape) or not np.abs(rows.scores).max() <= MAX_SCORE:
+            raise NoTable
+        return Table(rows.scores.reshape(shape), rows, slice(None))
+    arity = len(program.predicates[name].types)
+    if not (isinstance(rows, ROW) and rows):
+        raise NoTable
+    _positions(program, name, _columns(rows[:1], arity + 1)[:-1])  # most that fail do so here
+    *columns, numbers = _columns(rows, arity + 1)
+    positions = _positions(program, name, columns)
+    shape = (positions.max(axis=1) + 1).tolist()
+    if math.prod(shape) != len(rows) or not set(map(type, numbers)) <= {int, float}:
+        raise NoTable
+    places, array = np.ravel_multi_index(tuple(positions), shape), np.full(len(rows), np.nan)
+    if not max(map(abs, numbers)) <= MAX_SCORE:
+        raise NoTable
+    array[places] = numbers
+    if np.isnan(array).any():  # a row was repeated, or its score is NaN
+        raise NoTable
+    return Table(array.reshape(shape), rows, places)
+
+
+def _columns(rows: Sequence[Any], width: int) -> list[tuple[Any, ...]]:
+    if not set(map(type, rows)) <= {list, tuple} or set(map(len, rows)) != {width}:
+        raise NoTable
+    return list(zip(*rows, strict=True))
+
+
+def _positions(program: Program, name: str, columns: Sequence[Sequence[Any]]) -> Ints:
+    """By column and row. A constant that its type does not declare is past the end."""
+    positions = []
+    for kind, column in zip(program.predicates[name].types, columns, strict=True):
+        types = set(map(type, column))
+        if kind in program.domains and types <= {int, str}:
+            positions.append(list(map(Constants(program.domains[kind]).__getitem__, column)))
+        elif types == {int} and 0 <= min(column) <= max(column) < 2**31:
+            positions.append(list(column))
+        else:
+            raise NoTable
+    return np.array(positions)
