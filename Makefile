@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
-.PHONY: ilp-vs-mln tables data bench docs test test-lowest lint
+.PHONY: ilp-vs-mln tables publish figures data bench docs test test-lowest lint
 
 ilp-vs-mln: .venv/run  ## both papers' comparisons; on the samples if the corpora are absent
 	$(BIN)/jointie run ilp-vs-mln --or-sample
@@ -10,10 +10,18 @@ ilp-vs-mln: .venv/run  ## both papers' comparisons; on the samples if the corpor
 data: .venv/run  ## download the public corpora
 	$(BIN)/jointie data fetch
 
-TABLES ?= $(filter-out ilp-vs-mln%,$(basename $(notdir $(wildcard experiments/*.toml))))
-tables: .venv/all  ## every other manifest, or those named in TABLES; one failure stops no other
+TABLES ?= $(filter-out ilp-vs-mln,$(notdir $(patsubst %/,%,$(wildcard experiments/results/*/))))
+tables: .venv/all  ## every other published manifest, or those in TABLES; one failure stops no other
 	@failed=; for name in $(TABLES); do $(BIN)/jointie run $$name || failed="$$failed $$name"; done; \
 	test -z "$$failed" || { echo "Failed:$$failed" >&2; exit 1; }
+
+MANIFEST ?= ilp-vs-mln
+publish: .venv/all  ## run MANIFEST, replace its published results, and bring the pages up to date
+	$(BIN)/jointie run $(MANIFEST) --publish
+	$(MAKE) figures
+
+figures: .venv/all  ## the README's and the manual's figures and screenshot, from the published results
+	$(BIN)/python docs/figures.py
 
 bench: .venv/all
 	$(BIN)/jointie bench

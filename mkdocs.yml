@@ -13,12 +13,20 @@ theme:
   font: false
   features: [navigation.sections, content.code.copy]
   palette:
-    - { media: "(prefers-color-scheme: light)", scheme: default }
-    - { media: "(prefers-color-scheme: dark)", scheme: slate }
+    - media: "(prefers-color-scheme)"
+      toggle: { icon: material/brightness-auto, name: Switch to light }
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+      toggle: { icon: material/brightness-7, name: Switch to dark }
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+      toggle: { icon: material/brightness-4, name: Follow the system }
+extra_css: [docs/site.css]
 
-markdown_extensions: [tables, pymdownx.highlight, pymdownx.superfences, toc: { permalink: true }]
-hooks: [docs/fences.py]
-exclude_docs: fences.py
+markdown_extensions:
+  [def_list, tables, pymdownx.highlight, pymdownx.superfences, toc: { permalink: true }]
+hooks: [docs/hooks.py]
+exclude_docs: /docs/*.py
 
 plugins:
   - search
@@ -33,7 +41,7 @@ plugins:
             show_overloads: false
             heading_level: 2
 
-nav:
+nav:  # docs/hooks.py adds a page for each command
   - Start:
       - README.md
       - docs/tutorial.md

@@ -15,14 +15,16 @@ def command(
     out: Annotated[
         Path | None, typer.Option(help="The folder to write to. [default: the run's]")
     ] = None,
-    markdown: Annotated[bool, typer.Option("--markdown", help="Write only report.md.")] = False,
+    markdown: Annotated[
+        bool, typer.Option("--markdown", help="Write only report.md, and the plots that it shows.")
+    ] = False,
 ) -> None:
     """Draw the report of a saved run again, without running anything."""
     from jointie.report import folder, page, saved, terminal
     from jointie.report import markdown as text
 
     results, disagreements = saved.read_run(run)
-    files = {text.MARKDOWN: text.markdown(results)}
+    files = text.files(results)
     if not markdown:
         files |= page.files(results, disagreements)
     if out is None:

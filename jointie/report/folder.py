@@ -7,18 +7,16 @@ from pathlib import Path
 
 from jointie.mln.files import writing
 from jointie.mln.folders import writing_folder
-from jointie.report import page, saved
+from jointie.report import markdown, page, saved
 from jointie.report.cards import Disagreements
-from jointie.report.markdown import MARKDOWN, markdown
 from jointie.report.results import Results
 
-PUBLISHED = (saved.RESULTS, MARKDOWN)  # they hold no text of the corpus
-DRAWN = (MARKDOWN, page.PAGE, "tables", "plots")
-EVERYTHING = (saved.RESULTS, saved.DOCUMENTS, *DRAWN, "tracebacks")
+PUBLISHED = (saved.RESULTS, markdown.MARKDOWN, "plots")  # they hold no text of the corpus
+EVERYTHING = (*PUBLISHED, saved.DOCUMENTS, page.PAGE, "tables", "tracebacks")
 
 
 def published(results: Results) -> dict[str, str]:
-    return {saved.RESULTS: saved.results_text(results), MARKDOWN: markdown(results)}
+    return {saved.RESULTS: saved.results_text(results), **markdown.files(results)}
 
 
 def everything(results: Results, disagreements: Sequence[Disagreements]) -> dict[str, str]:

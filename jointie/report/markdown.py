@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 from jointie.report.outline import failures, outline, provenance_tables, rerun
+from jointie.report.plots import plots
 from jointie.report.results import Results
 from jointie.report.table import as_markdown, one_line
 
 MARKDOWN = "report.md"
 
 
+def files(results: Results) -> dict[str, str]:
+    """The report, and the plots that it shows."""
+    shown = (plot for own in plots(results).values() for plot in own if plot.published)
+    return {MARKDOWN: markdown(results), **{plot.file: plot.svg for plot in shown}}
+
+
 def markdown(results: Results) -> str:
+    drawn = plots(results)
     blocks = [f"# {as_markdown(results.title)}", *map(as_markdown, results.notes)]
     blocks += [f"**Failed.** {as_markdown(text)}" for text in failures(results)]
     for section in outline(results):
@@ -19,6 +27,8 @@ def markdown(results: Results) -> str:
             sentences = [f"**{as_markdown(finding.headline)}**", *map(as_markdown, finding.details)]
             blocks.append(" ".join(sentences))
         blocks.append("\n".join(f"- {as_markdown(it.headline)}" for it in section.further_findings))
+        shown = (it for it in drawn[about.name] if it.published)
+        blocks += [f"![{as_markdown(f'{it.group}: {it.title}')}]({it.file})" for it in shown]
         blocks += map(as_markdown, [section.summary, *about.notes, section.solvers])
         blocks += [f"**Warning.** {as_markdown(text)}" for text in section.warnings]
         blocks += [table.markdown() for table in section.all_tables]

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import jinja2
 
 from jointie.report import ranking
 from jointie.report.cards import Disagreements
 from jointie.report.outline import Section, failures, outline, provenance_tables, rerun
-from jointie.report.plots import Plot, colours, plots
+from jointie.report.plots import colours, plots
 from jointie.report.results import Results
-from jointie.report.table import Table, as_csv, percent, signed
+from jointie.report.table import FileStems, Table, as_csv, percent, signed
 
 PAGE = "report.html"
 BROWSER = '<div class="browser"'  # in a page that holds cards
@@ -21,8 +20,7 @@ BYTE_ORDER_MARK = "\ufeff"  # Excel needs it to read UTF-8
 
 def files(results: Results, disagreements: Sequence[Disagreements]) -> dict[str, str]:
     """The page, the tables and the plots, by their paths in a run's folder."""
-    palette = colours(results)
-    sections = [(section, plots(section.view, palette)) for section in outline(results)]
+    sections, drawn = outline(results), plots(results)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("jointie.report"),
         autoescape=True,
@@ -36,13 +34,15 @@ def files(results: Results, disagreements: Sequence[Disagreements]) -> dict[str,
         results=results,
         failures=failures(results),
         sections=sections,
-        colours=palette,
+        drawn=drawn,
+        colours=colours(results),
         disagreements=disagreements,
         ranking_note=ranking.NOTE,
         provenance=provenance_tables(results),
         rerun=rerun(results),
     )
-    return {PAGE: page, **_numbers(results), **_exports(sections, disagreements)}
+    images = {plot.file: plot.svg for own in drawn.values() for plot in own}
+    return {PAGE: page, **_numbers(results), **_tables(sections, disagreements), **images}
 
 
 def _scale(entries: Sequence[ranking.Entry]) -> Callable[[float], str]:
@@ -61,28 +61,16 @@ def _numbers(results: Results) -> dict[str, str]:
     return made
 
 
-def _exports(
-    sections: Sequence[tuple[Section, Sequence[Plot]]], disagreements: Sequence[Disagreements]
-) -> dict[str, str]:
-    made: dict[str, str] = {}
-    for section, drawn in sections:
+def _tables(sections: Sequence[Section], disagreements: Sequence[Disagreements]) -> dict[str, str]:
+    made, stems = {}, FileStems()
+    for section in sections:
         name = section.view.about.name
         listings = [_listing(it) for it in disagreements if it.experiment == name]
         for table in [*section.all_tables, *listings]:
-            stem = _unused(f"tables/{_slug(name, table.title)}", ".csv", made)
-            made |= {f"{stem}.csv": BYTE_ORDER_MARK + table.csv(), f"{stem}.tex": table.latex()}
-        for plot in drawn:
-            stem = _unused(f"plots/{_slug(name, plot.group, plot.title)}", ".svg", made)
-            made[f"{stem}.svg"] = plot.svg
+            stem = f"tables/{stems.new(name, table.title)}"
+            made[f"{stem}.csv"] = BYTE_ORDER_MARK + table.csv()
+            made[f"{stem}.tex"] = table.latex()
     return made
-
-
-def _slug(*parts: str) -> str:
-    return "-".join(re.findall(r"\w+", " ".join(parts).lower()))[:80]
-
-
-def _unused(stem: str, suffix: str, files: Mapping[str, str]) -> str:
-    return _unused(f"{stem}-", suffix, files) if stem + suffix in files else stem
 
 
 def _listing(found: Disagreements) -> Table:

@@ -9,7 +9,9 @@ import re
 import textwrap
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import count, cycle
 from typing import NamedTuple
 
@@ -20,10 +22,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from jointie.report.results import Comparison, Results, Sweep, TableRequest
-from jointie.report.table import one_line, percent
+from jointie.report.table import FileStems, one_line, percent
 from jointie.report.view import ExperimentView
 
-INK = "#1c2129"  # on the page, whatever colour its text has
+INK, PAPER = "#1c2129", "#ffffff"  # in a file; on the page, a plot has the page's own
 STYLE = {
     "svg.fonttype": "none",  # the viewer's fonts draw the text, in any script
     "svg.hashsalt": "jointie",
@@ -33,7 +35,7 @@ STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.facecolor": "none",
-    "figure.facecolor": "none",
+    "figure.facecolor": PAPER,
     "legend.frameon": False,
     **dict.fromkeys(
         ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"), INK
@@ -46,28 +48,44 @@ PALETTE = (
 )  # fmt: skip
 STROKES = ("o-", "s--", "^:", "D-.")  # of the sweeps that share a plot
 WIDTH, LINE = 4.0, 0.22  # inches: of a figure, and of a row or a line of its legend
-PRIMARY, FURTHER = "Differences and time", "Differences in other metrics"  # groups of plots
+# The groups of plots.
+SWEEP, PRIMARY, FURTHER = "Sweep", "Differences and time", "Differences in other metrics"
 METRICS = 6  # the most that get a plot of each kind
 LABEL = 24  # characters in a line of a row's name
 TITLE = 44  # characters across a figure
 
 Colours = Mapping[str, str]  # by system
+Drawing = Callable[[], Figure]
 
 
-class Plot(NamedTuple):
+@dataclass(frozen=True)
+class Plot:
     group: str
     title: str
-    svg: str
+    file: str  # in a run's folder
+    draw: Drawing
+    published: bool  # report.md shows it too
 
     @property
     def folded(self) -> bool:
         """The page shows it on request."""
         return self.group == FURTHER
 
+    @cached_property
+    def svg(self) -> str:
+        buffer = io.StringIO()
+        with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+            warnings.filterwarnings("ignore", "Glyph")  # matplotlib's font only measures the text
+            figure = self.draw()
+            figure.suptitle(_wrapped(self.title, TITLE), fontsize=10, fontweight="bold")
+            metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+            figure.savefig(buffer, format="svg", metadata=metadata)
+        return buffer.getvalue()
+
     @property
     def inline(self) -> str:
         """The element alone, to stand in a page and follow its theme."""
-        element = self.svg[self.svg.index("<svg") :]
+        element = self.svg[self.svg.index("<svg") :].replace(f"fill: {PAPER}", "fill: none")
         return re.sub(rf"(fill|stroke): {INK}", r"\1: currentColor", element)
 
 
@@ -83,20 +101,20 @@ def _palette() -> Iterator[str]:
         yield to_hex(colorsys.hls_to_rgb(step * 0.618 % 1, 0.5, 0.6))
 
 
-def plots(view: ExperimentView, palette: Colours) -> list[Plot]:
-    drawn = []
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph")  # matplotlib's font only measures the text
-        for group, title, figure in _figures(view, palette):
-            figure.suptitle(_wrapped(title, TITLE), fontsize=10, fontweight="bold")
-            buffer = io.StringIO()
-            metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
-            figure.savefig(buffer, format="svg", metadata=metadata)
-            drawn.append(Plot(group, title, buffer.getvalue()))
-    return drawn
+def plots(results: Results) -> dict[str, list[Plot]]:
+    """By experiment. Each is drawn when it is first needed."""
+    palette, stems = colours(results), FileStems()
+    made: dict[str, list[Plot]] = {}
+    for about in results.experiments:
+        made[about.name] = []
+        for group, title, draw in _drawings(ExperimentView(results, about), palette):
+            file = f"plots/{stems.new(about.name, group, title)}.svg"
+            published = group.startswith(SWEEP) and title == about.primary
+            made[about.name].append(Plot(group, title, file, draw, published))
+    return made
 
 
-def _figures(view: ExperimentView, palette: Colours) -> Iterator[tuple[str, str, Figure]]:
+def _drawings(view: ExperimentView, palette: Colours) -> Iterator[tuple[str, str, Drawing]]:
     about = view.about
     scored = [it for it in about.metrics if it.endswith("f1")]
     metrics = list(dict.fromkeys([view.primary, *scored]))[:METRICS]
@@ -104,18 +122,19 @@ def _figures(view: ExperimentView, palette: Colours) -> Iterator[tuple[str, str,
     for sweep in about.sweeps:
         by_setting[sweep.setting].append(sweep)
     for setting, sweeps in by_setting.items():
-        group = f"Sweep {sweeps[0].name if len(sweeps) == 1 else setting}"
-        yield from ((group, it, _sweep(view, sweeps, it, palette)) for it in metrics)
+        group = f"{SWEEP} {sweeps[0].name if len(sweeps) == 1 else setting}"
+        for metric in metrics:
+            yield group, metric, partial(_sweep, view, sweeps, metric, palette)
     tests = [it for it in view.comparisons if view.label(it) in view.unswept and not it.subset]
     for metric in metrics:
         if own := [it for it in tests if it.metric == metric]:
             group = PRIMARY if metric == view.primary else FURTHER
-            yield group, metric, _differences(view, own, palette)
+            yield group, metric, partial(_differences, view, own, palette)
     if points := list(_timed(view)):
-        yield PRIMARY, f"{view.primary} against time", _against_time(points, palette)
+        yield PRIMARY, f"{view.primary} against time", partial(_against_time, points, palette)
     for title, wanted in about.tables.items():
-        if wanted.plot:
-            yield from ((title, it, _bars(view, wanted, it, palette)) for it in wanted.metrics)
+        for metric in wanted.metrics if wanted.plot else ():
+            yield title, metric, partial(_bars, view, wanted, metric, palette)
 
 
 def _wrapped(text: str, width: int = LABEL) -> str:

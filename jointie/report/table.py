@@ -79,6 +79,20 @@ class Table:
         return as_csv([self.header, *self.rows])
 
 
+class FileStems:
+    """Names for the files of tables or plots, made from their titles, and each different."""
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+
+    def new(self, *titles: str) -> str:
+        stem = "-".join(re.findall(r"\w+", " ".join(titles).lower()))[:80]
+        while stem in self._taken:
+            stem += "-"
+        self._taken.add(stem)
+        return stem
+
+
 def one_line(text: str) -> str:
     return CONTROL.sub(" ", text)
 

@@ -178,10 +178,12 @@ def test_systems_that_agree_everywhere_say_so(lab):
     assert "the same answer to every document" in report and page.BROWSER not in report
 
 
-def test_a_published_folder_gains_no_files(lab, cli):
-    cli("run", lab.write(), "--jobs", 1, "--publish")
+def test_a_published_folder_has_the_plots_of_sweeps_and_gains_no_files(lab, cli):
+    cli("run", lab.write(MANIFEST), "--jobs", 1, "--publish")
     folder = lab.folder / "experiments/results/trial"
     before = contents(folder)
+    assert {str(it) for it in before} == {"report.md", "plots/trial-sweep-bias-pick-f1.svg"}
+    assert "](plots/trial-sweep-bias-pick-f1.svg)" in (folder / "report.md").read_text("utf-8")
     (folder / "report.md").unlink()
     assert cli("report", folder, "--markdown").code == 0 and contents(folder) == before
 
