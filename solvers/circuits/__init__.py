@@ -1,7 +1,8 @@
 """Exact answers from one circuit, compiled for the shape of a problem and read with any scores.
 
-Two compilers write the same kind of circuit: `elimination` for narrow graphs, in time linear in
-their size, and `decisions` for components that dense hard rows leave with few worlds.
+Three compilers write the same kind of circuit. After `elimination` has found an order, `sweep`
+takes narrow graphs and counts, and `descent` takes overlapping spans. `decisions` takes components
+that dense hard rows leave with few worlds. A chain needs no circuit: see `steps` and `scan`.
 """
 
 from __future__ import annotations
@@ -69,26 +70,26 @@ def _try_in_turn(job: Compilation, wanted: Ints, effort: Effort) -> None:
     """The cheapest attempts come first, so a component costs little more than its best one."""
     sizes = job.parts.sizes
 
-    def by_decisions(items: int) -> None:
-        if items > QUICK:
-            decide(job, job.left(wanted), items)
-            decide(job, job.left(wanted), items, links_first=True)
-
-    def by_elimination(products: int, keys: bool = True) -> None:
+    def by_elimination(products: int) -> None:
         if len(left := job.left(wanted)):
             allowed: Floats = np.minimum(products + NARROW * sizes[left], MOST_PRODUCTS)
             # Where `decisions` has just failed on a small component, a light descent would too.
-            eliminate(job, left, allowed, keys, SMALL if effort == LIGHT else 0)
+            eliminate(job, left, allowed, SMALL if effort == LIGHT else 0)
+
+    def by_decisions(items: int) -> None:
+        decide(job, job.left(wanted), items)
+        decide(job, job.left(wanted), items, links_first=True)
 
     small, quick = sizes[wanted] <= SMALL, min(effort.items, QUICK)
     decide(job, job.left(wanted[small]), quick)
     by_elimination(min(effort.products, effort.items // 4))
     decide(job, job.left(wanted[~small]), quick)
-    by_decisions(effort.items // 20)
+    if effort.items // 20 > QUICK:
+        by_decisions(effort.items // 20)
     if effort.products > effort.items // 4:
         by_elimination(effort.products)
-        by_elimination(effort.products, keys=False)  # a key whose variables lie far apart is wide
-    by_decisions(effort.items)
+    if effort.items > QUICK:
+        by_decisions(effort.items)
 
 
 def _finished(job: Compilation, sources: Ints, columns: int) -> Circuit:

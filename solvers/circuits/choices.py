@@ -2,7 +2,8 @@
 
 A key, which is a hard row that allows at most one of its variables, is one choice. Any other
 variable is a choice of two values. A row over a few choices is one link. A longer row is a chain of
-links that pass on a count, and each such count is one more choice.
+links that pass on a count, and each such count is one more choice. A count that runs high is
+*computed*: its link lists the one value that it takes, and its other values are never tried.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ from jointie.solvers.problem import Problem
 NONE = 0  # a choice of one value, which fills the places that a link does not use
 PLACES = 4  # the most choices that a link has
 MOST_COMBINATIONS = 1 << 16  # of a row that is one link, unless it has only two choices
+HIGH = 8  # a row that counts further has computed counts
 
 # A row of `Choices.links`: a row and a run of its literals, the counts before and after those (or
 # `NONE`), and then the scope. The scope has the literals' choices, and then those counts.
@@ -32,18 +34,16 @@ class Choices(NamedTuple):
     value: Ints  # per variable: the value of its choice that makes it true
     sizes: Ints  # per choice: how many values it has
     component: Ints  # per choice
+    computed: Bools  # per choice
     links: Ints
     rows: Ints  # the problem's number for each row of the links
-    literals: (
-        Ints  # of those rows, by choice. A row is negated if its false literals count quicker.
-    )
+    literals: Ints  # of those rows, by choice; negated if a row's false literals count quicker
     low: Ints
     high: Ints
     hard: Bools
 
 
-def choices_of(problem: Problem, components: Ints, keys: bool) -> Choices:
-    """Without ``keys``, every variable is a choice of its own."""
+def choices_of(problem: Problem, components: Ints) -> Choices:
     parts = split(problem.constraints)
     wanted = np.zeros(parts.number, bool)
     wanted[components] = True
@@ -53,25 +53,34 @@ def choices_of(problem: Problem, components: Ints, keys: bool) -> Choices:
     lengths, hard = np.diff(starts), own.weights == math.inf
     low, high = np.maximum(own.constraints.low, 0), np.minimum(own.constraints.high, lengths)
 
-    possible = np.flatnonzero(hard & (high == 1) & (low <= 1) & (lengths > 1) & keys)
+    possible = np.flatnonzero(hard & (high == 1) & (low <= 1) & (lengths > 1))
     exactly_first = possible[np.argsort(-low[possible], kind="stable")]
     choice, value, sizes = _group(arrays(own), exactly_first, wanted[parts.of_variable])
 
     def cap(low: Ints, high: Ints) -> Ints:  # larger counts need not be told from this one
-        return np.maximum(1, np.where(high == lengths, low, high + ~hard))
+        return np.maximum(1, np.where(high == lengths, low, np.where(hard, high, high + 1)))
 
     plain, mirrored = cap(low, high), cap(lengths - high, lengths - low)
     mirror = mirrored < plain
     low, high = np.where(mirror, (lengths - high, lengths - low), (low, high)).astype(np.int32)
     owner = np.repeat(np.arange(len(rows)), lengths)
-    order = np.argsort(owner * len(sizes) + choice[literals >> 1], kind="stable")
+    caps, turn = np.minimum(plain, mirrored), choice.astype(np.int64)
+    if (caps > HIGH).any():  # count the variables that other rows tie together one after another
+        groups = split(only_rows(own, np.flatnonzero(caps <= HIGH)).constraints).of_variable
+        turn = np.unique(groups * np.int64(len(sizes)) + choice, return_inverse=True)[1]
+    order = np.argsort(owner * (len(choice) + 1) + turn[literals >> 1], kind="stable")
     literals = (literals[order] ^ mirror[owner]).astype(np.int32)
-    links, sizes = _link(starts, choice[literals >> 1], np.minimum(plain, mirrored), sizes)
+    links, sizes = _link(starts, choice[literals >> 1], caps, sizes)
+    computed = np.zeros(len(sizes), bool)
+    computed[links[:, AFTER]] = caps[links[:, ROW]] > HIGH
+    computed[NONE] = False
 
     component = np.zeros(len(sizes), np.int32)
     component[choice] = parts.of_variable
     component[links[:, AFTER]] = parts.of_row[rows[links[:, ROW]]]
-    return Choices(choice, value, sizes, component, links, rows, literals, low, high, hard)
+    return Choices(
+        choice, value, sizes, component, computed, links, rows, literals, low, high, hard
+    )
 
 
 @kernel

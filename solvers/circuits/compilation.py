@@ -1,4 +1,4 @@
-"""What the two compilers share while they work on one problem."""
+"""What the compilers share while they work on one problem."""
 
 from __future__ import annotations
 

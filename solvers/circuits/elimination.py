@@ -10,7 +10,7 @@ import numpy as np
 
 from jointie.solvers.arrays import Bools, Floats, Ints, totals
 from jointie.solvers.circuits.buckets import buckets_of
-from jointie.solvers.circuits.choices import NONE, ROW, SCOPE, Choices, choices_of
+from jointie.solvers.circuits.choices import AFTER, BEFORE, NONE, ROW, SCOPE, Choices, choices_of
 from jointie.solvers.circuits.compilation import UNKNOWN, Compilation
 from jointie.solvers.circuits.descent import STEPS_PER_PRODUCT, descend
 from jointie.solvers.circuits.ordering import BIT, NEVER, Order, find_order
@@ -23,16 +23,14 @@ ORDERING_STEPS, DESCENDING_PRODUCTS, PER_SIZE = 4_000_000, 1_000_000, 64
 GIVEN_UP = -1  # in place of a limit
 
 
-def eliminate(
-    job: Compilation, components: Ints, products: Floats, keys: bool = True, small: int = 0
-) -> None:
+def eliminate(job: Compilation, components: Ints, products: Floats, small: int = 0) -> None:
     """Compile those of the components that need no more than about so many products each.
 
     Descending is tried only on those whose size is over ``small``.
     """
     limits = np.full(job.parts.number, GIVEN_UP, float)
     limits[components] = products
-    choices = choices_of(job.problem, components, keys)
+    choices = choices_of(job.problem, components)
     tables, owner = tables_of(choices), choices.component
 
     def summed(amounts: Floats | Bools) -> Floats:  # from choices to their components
@@ -43,15 +41,16 @@ def eliminate(
     limits[summed(order.position == NEVER) > 0] = GIVEN_UP
     bits = np.bincount(order.owners, np.log2(choices.sizes)[order.context], len(owner))
     contexts = np.exp2(bits).round()
-    listed = summed(contexts * choices.sizes) <= limits
+    listed = summed(contexts * np.where(choices.computed, 1, choices.sizes)) <= limits
     promising = _narrowed(choices, len(limits)) & (job.parts.sizes > small)
+    promising &= summed(choices.computed) == 0  # only `sweep` computes counts
     limits[~listed & ~promising] = GIVEN_UP
     if (limits < 0).all() or job.clock.expired:
         return
 
     steps = limits.copy()
     offsets, cells, usual = fill(job, choices, tables, steps)
-    buckets = buckets_of(choices.sizes, tables.scopes, offsets, order)
+    buckets = buckets_of(choices, tables, offsets, order)
     ready = np.flatnonzero(steps[owner[1:]] >= 0) + 1
     if len(swept := ready[listed[owner[ready]]]) and not job.clock.expired:
         swept = swept[np.lexsort((order.position[swept], owner[swept]))]
@@ -72,7 +71,10 @@ def eliminate(
 def _order(job: Compilation, choices: Choices, tables: Tables, limits: Floats) -> Order:
     steps = np.minimum(limits, ORDERING_STEPS + PER_SIZE * job.parts.sizes)
     weights = np.ceil(BIT * np.log2(choices.sizes)).astype(np.int64)
-    given = tables.scopes, weights, choices.component, BIT * WIDEST, steps
+    links, inputs = choices.links, np.full((len(weights), 2), NONE, np.int32)
+    computing = links[choices.computed[links[:, AFTER]]]
+    inputs[computing[:, AFTER]] = computing[:, [SCOPE, BEFORE]]
+    given = tables.scopes, inputs, weights, choices.component, BIT * WIDEST, steps
     return Order(*job.run(steps.clip(0).sum(), find_order, *given))
 
 

@@ -3,6 +3,7 @@
 Two choices are neighbours if a table has both. Eliminating one makes neighbours of all its
 neighbours, and its fill is the pairs that this would add, weighted by their bits. Fills are kept up
 to date edge by edge, so that a narrow graph takes time in proportion to its size.
+A computed count goes before the choices that it is computed from.
 """
 
 from __future__ import annotations
@@ -37,10 +38,12 @@ class _Graph(NamedTuple):
 
 @kernel
 def find_order(
-    scopes: Ints, weights: Offsets, component: Ints, widest: int, steps: Floats, stop: Bools
-) -> tuple[Offsets, Offsets, Offsets]:
+    scopes: Ints, inputs: Ints, weights: Offsets, component: Ints,
+    widest: int, steps: Floats, stop: Bools,
+) -> tuple[Offsets, Offsets, Offsets]:  # fmt: skip
     """The fields of an `Order`. No choice is eliminated while its neighbours weigh over ``widest``,
-    or once its component has spent its ``steps``."""
+    or once its component has spent its ``steps``. ``inputs`` are the two that each is computed
+    from, or `NONE`."""
     count = len(weights)
     position, owners, context = np.full(count, NEVER, np.int64), [0][:0], [0][:0]
     around, fills = np.zeros(count, np.int64), np.zeros(count, np.int64)
@@ -55,11 +58,14 @@ def find_order(
 
     heap, eliminated = [(0, 0, 0)][:0], 0
     listed = np.full(count, -1, np.int64)  # the turn at which each was last put on the heap
+    needed = np.zeros(count, np.int64)  # by how many computed counts that are still there
     for choice in range(1, count):
         graph.changed.append(choice)
+        for source in inputs[choice]:
+            needed[source] += 1
     while not stop[0]:
         for choice in graph.changed:
-            if listed[choice] < eliminated and around[choice] <= widest:
+            if listed[choice] < eliminated and around[choice] <= widest and not needed[choice]:
                 heapq.heappush(heap, (fills[choice], around[choice], choice))
                 listed[choice] = eliminated
         graph.changed.clear()
@@ -72,6 +78,8 @@ def find_order(
             if fill > 0:
                 steps[component[choice]] -= _join(graph, neighbours)
             _remove(graph, choice, neighbours)
+            for source in inputs[choice]:
+                needed[source] -= 1
             position[choice], eliminated = eliminated, eliminated + 1
             for other in neighbours:
                 owners.append(choice)

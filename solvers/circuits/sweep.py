@@ -9,6 +9,7 @@ import numpy as np
 from jointie.solvers.arrays import Bools, Ints, Offsets
 from jointie.solvers.circuits.buckets import Buckets
 from jointie.solvers.circuits.draft import ONE, ZERO, Draft, product, total, with_room, written
+from jointie.solvers.circuits.tables import TOO_MANY
 from jointie.solvers.kernels import inlined, kernel, signed, step, unsigned
 
 
@@ -55,7 +56,8 @@ def sweep(
         )  # fmt: skip
         contexts = _set_up(buckets, choice, offset, wheel_of, odometer)
         draft = with_room(draft, max(end - written(draft), 0) + members * size)
-        if not _run(odometer, cells, offset, contexts, draft, end, stop):
+        computer = buckets.computer[choice] - buckets.member_starts[choice]
+        if not _run(odometer, computer, cells, offset, contexts, draft, end, stop):
             draft.nodes[0], end = before, -1
         elif member < 0:
             roots[own] = cells[offset]
@@ -88,14 +90,22 @@ def _set_up(buckets: Buckets, choice: int, offset: int, wheel_of: Offsets, meter
 
 @step
 def _run(
-    meter: _Odometer, cells: Ints, offset: int, contexts: int, draft: Draft, end: int, stop: Bools
-) -> bool:
-    """Write each context's node. False if the draft passes ``end`` products first."""
+    meter: _Odometer, computer: int, cells: Ints, offset: int, contexts: int,
+    draft: Draft, end: int, stop: Bools,
+) -> bool:  # fmt: skip
+    """Write each context's node. False if the draft passes ``end`` products first.
+
+    ``computer`` is the member that holds the choice's value, or is negative.
+    """
     restart = 0
     for context in range(contexts):
         if written(draft) > end or stop[0]:
             return False
-        cells[unsigned(offset + context)] = _node(meter, cells, restart, draft)
+        if computer < 0:
+            node = _summed(meter, cells, restart, draft)
+        else:
+            node = _computed(meter, cells, computer, draft)
+        cells[unsigned(offset + context)] = node
         wheel = unsigned(0)
         while meter.digits[wheel] + 1 == meter.sizes[wheel]:
             meter.digits[wheel], wheel = 0, unsigned(wheel + 1)
@@ -107,7 +117,20 @@ def _run(
 
 
 @inlined
-def _node(meter: _Odometer, cells: Ints, restart: int, draft: Draft) -> int:
+def _computed(meter: _Odometer, cells: Ints, computer: int, draft: Draft) -> int:
+    """The product of the other members, at the one value that the context gives the choice."""
+    value, node = cells[meter.places[computer]], ONE
+    if value == TOO_MANY:
+        return ZERO
+    for member in range(len(meter.places)):
+        if member != computer:
+            factor = cells[unsigned(meter.places[member] + value * meter.steps[member])]
+            node = product(draft, node, signed(factor))
+    return node
+
+
+@inlined
+def _summed(meter: _Odometer, cells: Ints, restart: int, draft: Draft) -> int:
     partial, last, count = meter.partial, unsigned(len(meter.places) - 1), 0
     for member in range(unsigned(restart), last):
         for value in range(len(meter.terms)):
@@ -118,5 +141,5 @@ def _node(meter: _Odometer, cells: Ints, restart: int, draft: Draft) -> int:
         factor = cells[unsigned(meter.places[last] + value * meter.steps[last])]
         meter.terms[unsigned(count), 0] = partial[last, value]
         meter.terms[unsigned(count), 1] = factor
-        count += (factor != ZERO) & (partial[last, value] != ZERO)
+        count += 1 if factor != ZERO and partial[last, value] != ZERO else 0
     return total(draft, meter.terms, 0, count)

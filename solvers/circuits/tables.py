@@ -3,6 +3,8 @@
 A cell is the product of the events that its combination of values brings about, or 0 if a hard row
 forbids it. A row visits only the cells where it may depart from what it usually does. So one soft
 rule for each pair of labels, which fails for all the other pairs, gives each cell a single leaf.
+
+The table of a link with a computed count has no axis for that count. Its cells hold the count.
 """
 
 from __future__ import annotations
@@ -27,6 +29,8 @@ from jointie.solvers.circuits.compilation import Compilation
 from jointie.solvers.circuits.draft import ONE, ZERO, Draft, product, with_room
 from jointie.solvers.kernels import inlined, kernel, signed, step
 
+TOO_MANY = -1  # in place of a computed count
+COUNT_PLACE = 2  # in a link's scope: that of the count after it
 RARE = 8  # a soft row usually fails if it may fail in over so many cells for each where it may hold
 
 
@@ -34,6 +38,7 @@ class Tables(NamedTuple):
     """Every choice has a table of its own, which holds the leaves of its variables."""
 
     scopes: Ints  # `PLACES` choices for each table; the first changes fastest along its cells
+    shapes: Ints  # likewise: the length of each axis
     areas: Floats  # per table: how many cells it has
     of_choice: Offsets
     of_link: Offsets
@@ -58,9 +63,9 @@ def tables_of(choices: Choices) -> Tables:
     table = np.empty(len(scopes), np.int64)
     table[order] = first.cumsum() - 1
     scopes = scopes[order[first]]
-    return Tables(
-        scopes, choices.sizes[scopes].prod(axis=1, dtype=float), *np.split(table, [count])
-    )
+    shapes = choices.sizes[scopes]
+    shapes[choices.computed[scopes[:, COUNT_PLACE]], COUNT_PLACE] = 1
+    return Tables(scopes, shapes, shapes.prod(axis=1, dtype=float), *np.split(table, [count]))
 
 
 def fill(
@@ -79,12 +84,9 @@ def fill(
     cells[places] = job.leaves[variables]
 
     widest = PLACES, choices.sizes.max()
-    shapes = widest, (PLACES, 2), widest, PLACES
-    row = _Row(*(np.empty(shape, np.int32) for shape in shapes))
-    usual, leaves = (
-        np.zeros(len(choices.rows), bool),
-        job.leaves[len(choices.choice) + choices.rows],
-    )
+    row = _Row(*(np.empty(shape, np.int32) for shape in (widest, (PLACES, 2), widest, PLACES)))
+    usual = np.zeros(len(choices.rows), bool)
+    leaves = job.leaves[len(choices.choice) + choices.rows]
     given = choices, offsets[tables.of_link], leaves, row, cells, usual, steps, job.draft
     job.draft = job.run(tables.areas[tables.of_link].sum(), _fill, *given)
     return offsets, cells, usual
@@ -126,10 +128,11 @@ def _find_gains(choices: Choices, link: Ints, row: _Row) -> int:
     for place in range(PLACES):
         is_count = link[SCOPE + place] == link[BEFORE]
         for value in range(choices.sizes[link[SCOPE + place]]):
-            row.gains[place, value] = value * is_count
+            row.gains[place, value] = value if is_count else 0
     base = place = 0
     for literal in choices.literals[link[FIRST] : link[LAST]]:
-        place += choices.choice[literal >> 1] != link[SCOPE + place]
+        if choices.choice[literal >> 1] != link[SCOPE + place]:
+            place += 1
         row.gains[place, choices.value[literal >> 1]] += 1 - 2 * (literal & 1)
         base += literal & 1
     for place in range(PLACES):
@@ -153,7 +156,8 @@ def _find_visits(choices: Choices, link: Ints, row: _Row, low: int, high: int, h
             greatest = most - row.extremes[place, 1] + row.gains[place, value]
             may_hold, may_fail = fewest <= high and greatest >= low, fewest < low or greatest > high
             row.visits[place, length] = value
-            length += may_hold if holds else may_fail
+            if may_hold if holds else may_fail:
+                length += 1
         row.lengths[place], combinations = length, combinations * length
     return combinations
 
@@ -181,10 +185,14 @@ def _pass_count(choices: Choices, link: Ints, row: _Row, base: int, table: Ints)
     """Allow just the cells where the count after the link follows from the count before it."""
     values, befores = choices.sizes[link[SCOPE]], choices.sizes[link[BEFORE]]
     afters, number = choices.sizes[link[AFTER]], link[ROW]
-    for after in range(afters):
-        for before in range(befores):
-            for value in range(values):
-                count = base + before + row.gains[0, value]
-                too_many = choices.hard[number] and count > choices.high[number]
-                if too_many or min(count, afters - 1) != after:
-                    table[(after * befores + before) * values + value] = ZERO
+    for before in range(befores):
+        for value in range(values):
+            count, cell = base + before + row.gains[0, value], before * values + value
+            too_many = choices.hard[number] and count > choices.high[number]
+            count = TOO_MANY if too_many else min(count, afters - 1)
+            if choices.computed[link[AFTER]]:
+                table[cell] = count
+                continue
+            for after in range(afters):
+                if after != count:
+                    table[after * befores * values + cell] = ZERO

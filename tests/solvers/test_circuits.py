@@ -16,7 +16,7 @@ from jointie.solvers.edits import side_by_side
 from jointie.solvers.events import potentials
 from jointie.solvers.problem import Constraints, Options, Problem, Status
 from jointie.solvers.solver import solution_of
-from tests.solvers.worlds import chain, grid, with_long_rows, worlds
+from tests.solvers.worlds import chain, grid, problem_of, with_long_rows, worlds
 
 seeds = st.integers(0, 10**6)
 
@@ -40,7 +40,7 @@ problems = st.one_of(
     seeds.map(with_long_rows),
     seeds.map(with_keys),
 )
-compilers = st.sampled_from(["decisions", "elimination", "without keys", "descent"])
+compilers = st.sampled_from(["decisions", "elimination", "descent"])
 
 
 def descend_instead(buckets, choices, component, limits, cells, free, *rest):
@@ -54,7 +54,7 @@ def compiled(problem, compiler, sources=None):
     def only(job, wanted, effort):
         if compiler != "decisions":
             products = np.full(len(wanted), 1e6)
-            circuits.eliminate(job, wanted, products, keys=compiler != "without keys")
+            circuits.eliminate(job, wanted, products)
             wanted = wanted[np.diff(job.parts.variable_starts) == 0]
         circuits.decide(job, wanted, 10**5)
 
@@ -217,3 +217,38 @@ def test_a_component_too_large_for_the_time_is_not_begun(monkeypatch):
     problem = side_by_side([chain(200, 4)[0], chain(3, 2)[0]])
     monkeypatch.setattr(compilation, "SPEED", 20)
     assert compile_circuit(problem, time_limit=60).covered.tolist() == [False, True]
+
+
+def with_high_counts(seed):
+    """Two rows that count far, over repeated literals, a key, and some pairs that are tied."""
+    random = np.random.default_rng(seed)
+    rows = [([0, 2, 4], random.integers(2), 1)]
+    for _ in range(2):
+        literals = 2 * np.arange(11) + (random.random(11) < 0.2)
+        literals = literals.repeat(random.integers(1, 8, 11))
+        low = random.integers(len(literals) // 2)
+        rows.append((literals.tolist(), low * random.integers(2), low + random.integers(10, 20)))
+    rows += [(random.integers(0, 22, 2).tolist(), 1, 2) for _ in range(3)]
+    weights = np.where(random.random(len(rows)) < 0.6, math.inf, random.normal(0, 2, len(rows)))
+    weights[0] = math.inf
+    return Problem(Constraints.from_rows(11, rows), random.normal(0, 2, 11), weights)
+
+
+@given(seeds.map(with_high_counts))
+def test_high_counts_match_enumeration(problem):
+    circuit = compile_circuit(problem, effort=Effort(0, 10**7))
+    (log_z,), (expected,) = circuit.sums(potentials(problem)[None])
+    values, counts = table(problem, np.nan_to_num(potentials(problem), neginf=0))
+    assert circuit.covered.all()
+    assert log_z.sum() == pytest.approx(logsumexp(values))
+    if len(values):
+        assert expected == pytest.approx(np.exp(values - logsumexp(values)) @ counts, abs=1e-9)
+
+
+def test_a_count_has_two_products_for_each_cell_of_its_dynamic_program():
+    atoms, most = 600, 120
+    problem = problem_of(np.zeros(atoms), [(list(range(0, 2 * atoms, 2)), 0, most)])
+    circuit = compile_circuit(problem)
+    (log_z,) = circuit.log_z(potentials(problem)[None])
+    assert log_z == pytest.approx([math.log(sum(math.comb(atoms, n) for n in range(most + 1)))])
+    assert circuit.size <= 2 * atoms * (most + 1)
