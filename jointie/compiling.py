@@ -18,7 +18,7 @@ from jointie.solvers import contract
 from jointie.solvers.circuits import Effort, compile_circuit
 from jointie.solvers.events import potentials
 from jointie.solvers.kernels import stop_waiting
-from jointie.solvers.marginals.particles import filtered
+from jointie.solvers.marginals.particles import filter_particles
 from jointie.solvers.problem import Options
 from jointie.solvers.registry import get_solver
 
@@ -70,7 +70,7 @@ def _circuits() -> None:
     exclusive = Rules.parse("P(item)\nP(a), a != b => !P(b).").ground([Instance({"P": items})])
     compile_circuit(exclusive._networks[0].problem, effort=Effort(0, 10_000))  # wide but sparse
     circuit.sums(lanes)
-    filtered(exclusive._networks[0].problem, tolerance=1, seed=0)
+    filter_particles(exclusive._networks[0].problem, tolerance=1, seed=0)
     circuit.covariances(lanes, lanes)
     circuit.best(lanes)
     list(circuit.ranked(lanes[0]).worlds(0, 2))

@@ -86,6 +86,7 @@ def distribution(
         seed=seed,
         time_limit=seconds,
         tolerance=tolerance,
+        atoms=network.atom_count,
     )
     try:
         if network.deferred:  # as `Engine.for_sums` leaves trees

@@ -13,7 +13,7 @@ from jointie.solvers.circuits import FULL, LIGHT, Effort, compile_circuit
 from jointie.solvers.components import extract, split
 from jointie.solvers.conflict import feasible_values
 from jointie.solvers.edits import only_rows, only_variables
-from jointie.solvers.events import events_of, potentials
+from jointie.solvers.events import events_of, occurrences, potentials
 from jointie.solvers.marginals.estimate import UNKNOWN, estimate
 from jointie.solvers.marginals.particles import filter_particles
 from jointie.solvers.problem import Problem
@@ -22,7 +22,7 @@ from jointie.solvers.solver import DEFAULTS, Clock
 Method = Literal["auto", "exact", "sample"]
 METHODS = get_args(Method)
 
-TINY = 12  # variables in a component
+TINY = 12  # atoms in a component
 MOST_ENUMERATED = 200  # variables, rows and literals of a whole problem; past that, circuits win
 MODERATE = Effort(20_000, 4_000_000)  # giving up takes about as long as a quick estimate
 
@@ -56,18 +56,20 @@ def marginals(
     seed: int = 0,
     time_limit: float | None = None,
     tolerance: float = 0,
+    atoms: int | None = None,
 ) -> Distribution:
     """Exact where that is affordable, else sampled. Tiny components are exact under any limit.
 
     Without ``samples``, a component is sampled until its errors are small or its work is spent.
     With a ``tolerance``, a quick estimate that aims at that standard error replaces a slow sum.
+    Any variables after the first ``atoms`` are functions of earlier ones, and so add no worlds.
     Raises `TimeoutError` if a component to be sampled shows no feasible world in time.
     """
     if method not in METHODS:
         raise ValueError(f"unknown method '{method}'; expected one of {', '.join(METHODS)}")
     sums, clock = _Sums(problem, method), Clock(time_limit)
     if method != "sample":
-        sums.add_easy(clock)
+        sums.add_easy(len(problem.scores) if atoms is None else atoms, clock)
     left = sorted(np.flatnonzero(~sums.exact).tolist(), key=lambda it: -sums.parts.sizes[it])
     while left and not clock.expired:  # the smallest first, and one at a time to bound the memory
         turn = _share(clock, 1 / len(left))
@@ -86,16 +88,18 @@ class _Sums:
         self.events = np.zeros(len(problem.scores) + len(problem.weights))
         self.errors = np.zeros(len(problem.scores))
 
-    def add_easy(self, clock: Clock) -> None:
+    def add_easy(self, atoms: int, clock: Clock) -> None:
         """The tiny components, and those whose circuits take about as long as grounding them."""
-        tiny = np.flatnonzero(np.diff(self.parts.variable_starts) <= TINY)
-        if len(tiny) == self.parts.number and self.parts.sizes.sum() <= MOST_ENUMERATED:
-            for component in tiny.tolist():  # this needs no kernel, so a first call is quick
-                self._set_exact(component, *_enumerated(extract(self.problem, component)))
-            return
-        if clock.left is not None and len(tiny):
-            self._add_circuits(tiny, FULL, None)
-        self._add_circuits(np.flatnonzero(~self.exact), LIGHT, clock.left)
+        parts = self.parts
+        is_tiny = np.bincount(parts.of_variable[:atoms], minlength=parts.number) <= TINY
+        if parts.sizes.sum() > MOST_ENUMERATED:  # or else a first call needs no kernel
+            if clock.left is not None:
+                self._add_circuits(np.flatnonzero(is_tiny), None)
+            self._add_circuits(np.flatnonzero(~self.exact), clock.left)
+        elif not is_tiny.all():
+            self._add_circuits(np.flatnonzero(~is_tiny), clock.left)
+        for component in np.flatnonzero(is_tiny & ~self.exact).tolist():
+            self._set_exact(component, *_enumerated(extract(self.problem, component)))
 
     def add_hard(
         self, component: int, samples: int | None, seed: int, tolerance: float,
@@ -104,7 +108,7 @@ class _Sums:
         """Within its ``turn``, except that finding a feasible world may take the whole clock."""
         own, variables = extract(self.problem, component), self.parts.variables_of(component)
         events, before_sampling = events_of(self.problem, component), _share(turn, 0.5)
-        hurried = tolerance > 0 and len(variables) > TINY and self.method != "exact"
+        hurried = tolerance > 0 and self.method != "exact"
         if hurried and (found := filter_particles(own, tolerance, seed, before_sampling.left)):
             self.events[events] = self.log_z[component] = math.nan
             self.events[variables], self.errors[variables] = found
@@ -155,11 +159,11 @@ class _Sums:
         log_z = self.log_z + negative
         return Distribution(true, holds, self.errors, parts.of_variable, self.exact, log_z)
 
-    def _add_circuits(self, components: Ints, effort: Effort, seconds: float | None) -> None:
+    def _add_circuits(self, components: Ints, seconds: float | None) -> None:
         if not len(components):
             return
         circuit = compile_circuit(
-            self.problem, components=components, effort=effort, time_limit=seconds
+            self.problem, components=components, effort=LIGHT, time_limit=seconds
         )
         (logs,), (counts,) = circuit.sums(potentials(self.problem)[None])
         self.log_z += logs
@@ -172,13 +176,28 @@ class _Sums:
 
 
 def _enumerated(problem: Problem) -> tuple[float, Floats | float]:
-    """The log sum and the events' probabilities, as a circuit would give them."""
+    """The log sum and the events' probabilities, from a list of the feasible worlds.
+
+    The list grows by a variable at a time. A partial world is dropped once it breaks a hard row, so
+    a variable that earlier ones decide does not lengthen it for long.
+    """
     rows, hard = problem.constraints, problem.weights == math.inf
-    worlds = (np.arange(2**rows.variables)[:, None] >> np.arange(rows.variables)) & 1
-    true = np.zeros((len(worlds), len(rows.literals) + 1), int)
-    true[:, 1:] = worlds[:, rows.literals >> 1] ^ (rows.literals & 1)
-    counts = np.diff(true.cumsum(axis=1)[:, rows.starts], axis=1)
-    fails = (counts < rows.low) | (counts > rows.high)
+    uses, lengths = occurrences(rows), np.diff(rows.starts)
+    worlds = np.zeros((1, rows.variables), bool)
+    true, unread = np.zeros((1, len(rows)), np.int32), lengths.copy()  # literals, by row
+    for variable in range(rows.variables):
+        entries = uses.entries[uses.starts[variable] : uses.starts[variable + 1]]
+        own, places = np.unique(entries >> 1, return_inverse=True)
+        # By row and value of the variable, the literals that it makes true.
+        gains = np.bincount(2 * places + 1 - (entries & 1), minlength=2 * len(own)).reshape(-1, 2)
+        unread[own] -= gains.sum(axis=1)
+        least = true[:, own, None] + gains
+        broken = (least > rows.high[own, None]) | (least < (rows.low - unread)[own, None])
+        kept, values = np.nonzero(~broken[:, hard[own]].any(axis=1))
+        if not np.array_equal(kept, np.arange(len(worlds))):
+            worlds, true = worlds[kept], true[kept]
+        worlds[:, variable], true[:, own] = values, least[kept, :, values]
+    fails = (true < rows.low) | (true > rows.high)
     events = np.hstack((worlds, fails))[~fails[:, hard].any(axis=1)]
     if not len(events):
         return -math.inf, math.nan

@@ -219,6 +219,3 @@ def _move_on(
             for move in range(unsigned(automata.starts[turn]), unsigned(automata.starts[turn + 1])):
                 at = unsigned(automata.places[move])
                 own[at] = automata.targets[move, own[at], edge & 1]
-
-
-filtered = filter_particles

@@ -69,8 +69,6 @@ class Sampler:
         """Sweep the proposal chain alone, once at each of these inverse temperatures."""
         self._sweep(betas, np.empty((len(betas), 0, 0), bool))
 
-    roam = sweep_proposals
-
     def scatter(self, problem: Problem, sweeps: int) -> None:
         """Start each chain at the end of an annealing run, so that they may find other modes."""
         reweigh(self._wiring, problem)

@@ -8,6 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jointie import Instance, Rules
+from jointie.mln.grounding import ground
 from jointie.solvers.contract import hard_problem, random_problem
 from jointie.solvers.edits import side_by_side
 from jointie.solvers.marginals import TooHard, marginals, particles
@@ -125,3 +127,19 @@ def test_a_tolerance_gives_estimates_whose_errors_cover_the_real_ones(monkeypatc
     assert estimated.sum() > 100 and 0.001 < found.errors.max() <= 0.02
     missed = np.abs(found.true - exact.true)
     assert missed.max() < 0.05 and np.mean((missed < 3 * found.errors)[estimated]) > 0.9
+
+
+@pytest.mark.parametrize("time_limit", [None, 0])
+def test_a_few_atoms_are_exact_however_many_helpers_they_have(time_limit):
+    rules = Rules.parse(
+        "*U(s, num)\nP(s)\nQ(s)\nCOUNT(x: P(x)) != SUM(m: Q(t), U(t, m)) - 18970373."
+    )
+    terms, scores = [9606335, *[9364042] * 3, 2630162], np.random.default_rng(0).normal(size=10)
+    rows = {"P": list(enumerate(scores[:5])), "Q": list(enumerate(scores[5:]))}
+    instance = Instance(rows, {"U": list(enumerate(terms))})
+    network = ground(rules.program, [instance])
+    found = marginals(network.problem, time_limit=time_limit, atoms=network.atom_count)
+    worlds = np.array(list(itertools.product([0, 1], repeat=10)))
+    weights = np.exp(worlds @ scores) * (worlds[:, :5].sum(1) != worlds[:, 5:] @ terms - 18970373)
+    assert found.exact.all()
+    assert found.true[:10] == pytest.approx(weights @ worlds / weights.sum())
