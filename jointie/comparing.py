@@ -4,61 +4,50 @@ from __future__ import annotations
 
 import json
 import os
-import tempfile
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jointie.evaluation.bootstrap import paired
 from jointie.evaluation.tally import Tally
-from jointie.extraction.passage import Passage
-from jointie.mln.constants import text_of
 from jointie.mln.errors import InputError, Place
-from jointie.mln.instance import Answer, Instance
+from jointie.mln.instance import Instance
 from jointie.task import Task
 from jointie.tasks import get_task
-from jointie.tasks.instances import Instances
-from jointie.tasks.spans import SpansTask
-from jointie.tasks.spans.omissions import Omissions
 from jointie.validation import check_names
 
 Source = str | os.PathLike[str] | Iterable[Any]
 """A path; or the task's documents, its JSON records, or for plain instances `Answer` objects."""
 
+LABEL_OPTIONS = ("ignore", "symmetric")  # in which a misspelt label would change scores in silence
 
-class Documents(NamedTuple):
+
+class Side(NamedTuple):
+    """The gold, or someone's predictions."""
+
     name: str  # of their source, for messages
-    by_id: dict[str, Any]
+    documents: list[Any]
 
 
 def score(
-    task: str | Task[Any],
-    gold: Source,
-    predicted: Source,
-    *,
-    ignore: Sequence[str] = (),
-    symmetric: Sequence[str] = (),
+    task: str | Task[Any], gold: Source, predicted: Source | None = None, **options: Any
 ) -> dict[str, float]:
     """Each metric's value, from 0 to 1, as `jointie score --json` prints it.
 
-    Labels in ``ignore`` are not counted, and ``symmetric`` relations count in either direction.
+    Without ``predicted``, the one file holds both. The options are the task's: labels in
+    ``ignore`` are not counted, and ``symmetric`` relations count in either direction.
     """
-    return tallies(task, gold, {"predicted": predicted}, ignore, symmetric)[0].scores()
+    predictions = {} if predicted is None else {"predicted": predicted}
+    return tallies(task, gold, predictions, options)[0].scores()
 
 
 def compare(
-    task: str | Task[Any],
-    gold: Source,
-    a: Source,
-    b: Source,
-    *,
-    ignore: Sequence[str] = (),
-    symmetric: Sequence[str] = (),
+    task: str | Task[Any], gold: Source, a: Source, b: Source, **options: Any
 ) -> dict[str, dict[str, float]]:
     """By metric: ``a``, ``b``, their ``difference``, its 95% interval from ``low`` to ``high``,
-    and the ``p`` of a paired test. The keywords are those of `score`."""
-    both = tallies(task, gold, {"a": a, "b": b}, ignore, symmetric)
+    and the ``p`` of a paired test. The options are those of `score`."""
+    both = tallies(task, gold, {"a": a, "b": b}, options)
     first, second = (tally.scores() for tally in both)
     return {
         metric: {"a": first[metric], "b": second[metric], **test._asdict()}
@@ -67,118 +56,94 @@ def compare(
 
 
 def tallies(
-    task: str | Task[Any],
-    gold: Source,
-    predictions: Mapping[str, Source],
-    ignore: Sequence[str] = (),
-    symmetric: Sequence[str] = (),
+    task: str | Task[Any], gold: Source, predictions: Mapping[str, Source], options: dict[str, Any]
 ) -> list[Tally]:
-    task = get_task(task) if isinstance(task, str) else task
-    wanted = documents_of(task, gold, "gold")
-    sides = [documents_of(task, source, name) for name, source in predictions.items()]
-    everything = [document for side in (wanted, *sides) for document in side.by_id.values()]
-    task = _counting(task, _listed(ignore), _listed(symmetric), everything)
-    rows = list(zip(wanted.by_id.values(), *(aligned(wanted, it) for it in sides), strict=True))
-    if isinstance(task, SpansTask):
-        with Omissions() as omissions:
-            for blank in (row[0] for row in rows if row[0].origin == "blank"):
-                omissions.add("documents that no one has annotated", f"document {blank.id}")
-        rows = [row for row in rows if row[0].origin != "blank"]
-    if not rows:
-        raise InputError("there are no documents to score", Place(wanted.name))
-    groups = [row[0].group for row in rows]
+    """One for each source of predictions; or without any, for those in the gold's file."""
+    labels = {it: _listed(options.get(it)) for it in LABEL_OPTIONS}
+    task = (get_task(task) if isinstance(task, str) else task).with_options(**options | labels)
+    if predictions:
+        wanted = side_of(task, gold, "gold", predicted=False)
+        sides = [side_of(task, source, name) for name, source in predictions.items()]
+    elif isinstance(gold, str | os.PathLike):
+        wanted, *sides = (Side(str(gold), it) for it in task.read_both(Path(gold)))
+    else:
+        raise InputError("expected predictions, or the path of a file that holds them too")
+    if named := [label for some in labels.values() for label in some if label]:
+        everything = (document for side in (wanted, *sides) for document in side.documents)
+        check_names("label", named, {label for it in everything for label in task.labels(it)})
+    scored = task.annotated(wanted.documents)
+    if not scored:
+        raise InputError("there are no annotated documents to score", Place(wanted.name))
+    groups = [document.group for document in scored]
     return [
-        Tally.of([task.count(row[0], row[side]) for row in rows], groups)
-        for side in range(1, len(sides) + 1)
+        Tally.of(list(map(task.count, scored, aligned(task, wanted, side, scored))), groups)
+        for side in sides
     ]
 
 
-def _listed(labels: Sequence[str]) -> list[str]:
-    return [labels] if isinstance(labels, str) else list(labels)
+def _listed(labels: str | Iterable[str] | None) -> list[str]:
+    return [labels] if isinstance(labels, str) else list(labels or ())
 
 
-def _counting(
-    task: Task[Any], ignore: list[str], symmetric: list[str], documents: Sequence[Any]
-) -> Task[Any]:
-    """The task with these options. A misspelt label would change the scores in silence."""
-    if not ignore and not symmetric:
-        return task
-    if isinstance(task, SpansTask):
-        relations = {link.label for it in documents for link in it.links}
-        types = {entity.label for it in documents for entity in it.entities}
-        check_names("label", ignore, types | relations)
-        check_names("relation", symmetric, relations)
-        return SpansTask(ignore, symmetric)
-    if isinstance(task, Instances) and not symmetric:
-        rows = (row for it in documents for rows in it.gold.values() for row in rows)
-        check_names("label", ignore, {text_of(constant) for row in rows for constant in row})
-        return Instances(ignore=ignore)
-    option, tasks = ("symmetric", "spans") if symmetric else ("ignore", "spans and instances")
-    raise InputError(f"'{option}' is for {tasks}, not for {task.name}")
-
-
-def documents_of(task: Task[Any], source: Source, name: str) -> Documents:
+def side_of(task: Task[Any], source: Source, name: str, predicted: bool = True) -> Side:
     """``name`` stands for the source if that is no path."""
     if isinstance(source, str | os.PathLike):
-        name, found = str(source), task.read(Path(source))
-    else:
-        found = list(source)
-        if not all(hasattr(document, "unlabelled") for document in found):
-            found = _from_records(task, found, name)
-    by_id: dict[str, Any] = {}
-    for document in found:
-        if by_id.setdefault(document.id, document) is not document:
-            raise InputError(f"two documents have the id '{document.id}'", Place(name))
-    return Documents(name, by_id)
+        read = task.read_predictions if predicted else task.read
+        return Side(str(source), read(Path(source)))
+    given = list(source)
+    if all(hasattr(document, "unlabelled") for document in given):
+        return Side(name, given)
+    return Side(name, task.parse([_record(it, name) for it in given], name, predicted))
 
 
-def _from_records(task: Task[Any], objects: Sequence[Any], name: str) -> list[Any]:
-    """They go through a file, so that they meet the one reader and its checks."""
-    lines = [_json(it, number, name) for number, it in enumerate(objects, 1)]
-    text = "\n".join(lines) if isinstance(task, Instances) else "[" + ",\n".join(lines) + "]"
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, f"{name}.json")
-        path.write_text(text, encoding="utf-8")
-        try:
-            return task.read(path)
-        except InputError as error:
-            place = replace(error.place, file=name) if error.place else Place(name)
-            raise InputError(error.message, place) from None
-
-
-def _json(item: Any, number: int, name: str) -> str:
+def _record(item: Any, name: str) -> Any:
+    """As it would be read from a file: with lists for tuples, and plain numbers for NumPy's."""
     if isinstance(item, Instance):
-        item = {"id": item.id or number, "facts": item.facts, "gold": item.gold}
-    elif isinstance(item, Answer):
-        item = {"id": item.id or number, "true": item.true}
-    elif hasattr(item, "json"):  # such as a model's prediction
-        item = item.json()
+        return item
     try:
-        return json.dumps(item, default=lambda number: number.item())  # NumPy's numbers
+        value = item.json() if hasattr(item, "json") else item  # such as a model's prediction
+        return json.loads(json.dumps(value, default=lambda number: number.tolist()))
     except (AttributeError, TypeError, ValueError):
-        raise InputError(
-            f"expected documents or JSON records, found {item!r:.60}", Place(name)
-        ) from None
+        message = f"expected documents or JSON records, found {item!r:.60}"
+        raise InputError(message, Place(name)) from None
 
 
-def aligned(wanted: Documents, found: Documents) -> list[Any]:
-    """What was found for each wanted document. They are matched by id, in any order; or passages
-    by their order, if the ids differ but the texts do not."""
-    ours, theirs = (
-        {name: it.flat_text for name, it in side.by_id.items() if isinstance(it, Passage)}
-        for side in (wanted, found)
-    )
-    if ours and list(ours.values()) == list(theirs.values()) and ours.keys() != theirs.keys():
-        return list(found.by_id.values())
-    for ids, others, fault in (
-        (wanted.by_id, found.by_id, f"of {wanted.name} without a prediction"),
-        (found.by_id, wanted.by_id, f"that {wanted.name} does not have"),
+def aligned(
+    task: Task[Any], wanted: Side, found: Side, needed: Sequence[Any] | None = None
+) -> list[Any]:
+    """What was found for each ``needed`` document, by default for all that are wanted.
+
+    Documents match by id and text. Failing that, a task's equal texts match in their order.
+    """
+    needed = wanted.documents if needed is None else needed
+    waiting: dict[str, list[Any]] = defaultdict(list)  # by text, or else by id
+    for document in found.documents:
+        waiting[_key(task, document)].append(document)
+
+    def take(document: Any, same_id: bool) -> Any:
+        candidates = waiting[_key(task, document)]
+        fitting = (at for at, it in enumerate(candidates) if it.id == document.id or not same_id)
+        return None if (at := next(fitting, None)) is None else candidates.pop(at)
+
+    matches = [take(document, same_id=True) for document in needed]
+    matches = [it or take(one, same_id=False) for one, it in zip(needed, matches, strict=True)]
+    missing = [one.id for one, it in zip(needed, matches, strict=True) if it is None]
+    spare = Counter(_key(task, it) for it in wanted.documents)
+    spare.subtract(_key(task, it) for it in needed)
+    extra = [it.id for key, rest in waiting.items() for it in rest[spare[key] :]]
+    if changed := set(missing).intersection(extra):
+        message = f"document '{min(changed, key=missing.index)}' has another text than in"
+        raise InputError(f"{message} {wanted.name}", Place(found.name))
+    for ids, fault in (
+        (missing, f"of {wanted.name} without a prediction"),
+        (extra, f"that {wanted.name} does not have, or not as often"),
     ):
-        if stray := [name for name in ids if name not in others]:
-            count = f"{len(stray):,} document{'s' if stray[1:] else ''}"
-            raise InputError(f"{count} {fault}, first '{stray[0]}'", Place(found.name))
-    for name, text in ours.items():
-        if text != theirs[name]:
-            message = f"document '{name}' has another text than in {wanted.name}"
-            raise InputError(message, Place(found.name))
-    return [found.by_id[name] for name in wanted.by_id]
+        if ids:
+            count = "1 document" if len(ids) == 1 else f"{len(ids):,} documents"
+            raise InputError(f"{count} {fault}, first '{ids[0]}'", Place(found.name))
+    return matches
+
+
+def _key(task: Task[Any], document: Any) -> str:
+    text = task.text_of(document)
+    return document.id if text is None else text

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import product
 
-from jointie.comparing import Documents, Source, aligned, documents_of
+from jointie.comparing import Side, Source, aligned, side_of
 from jointie.evaluation.tally import Tally
 from jointie.extraction.passage import Passage
 from jointie.mln.engine import Engine
@@ -64,30 +64,31 @@ def merge(
     count = len(predictions)
     if votes is not None and not 1 <= votes <= count:
         raise InputError(f"expected from 1 to {count} votes, one for each source, found {votes}")
-    sides = [documents_of(TASK, it, f"source {n}") for n, it in enumerate(predictions, 1)]
-    texts = list(zip(*(aligned(sides[0], side) for side in sides), strict=True))
+    sides = [side_of(TASK, it, f"source {n}") for n, it in enumerate(predictions, 1)]
+    texts = list(zip(*(aligned(TASK, sides[0], side) for side in sides), strict=True))
+    texts = [tuple(it.spaced_like(versions[0]) for it in versions) for versions in texts]
     if not texts:
         raise InputError(f"{sides[0].name} has no documents")
-    known = [] if gold is None else _annotated(documents_of(TASK, gold, "gold"))
+    known = [] if gold is None else _annotated(side_of(TASK, gold, "gold", predicted=False))
     if rules is None:
         examples = known or [_majority(versions) for versions in texts]
         program = parse_program(rules_text(examples), "the rules from the data")
     else:
         program = rules.program if isinstance(rules, Rules) else load_program(os.fspath(rules))
     ballots = _Ballots(program, texts)
-    by_text = {passage.flat_text: passage for passage in known}
+    by_text = {passage.unspaced: passage for passage in known}
     shared = {
-        number: by_text[first.flat_text]
+        number: by_text[first.unspaced]
         for number, (first, *_) in enumerate(texts)
-        if first.flat_text in by_text and votes is None
+        if first.unspaced in by_text and votes is None
     }
     needed = ballots.tuned(shared) if shared else (votes or count // 3 + 1,) * 2
     documents = ballots.answers(range(len(texts)), needed)
     return Merged(documents, count, *needed, len(shared), dict(ballots.dropped.most_common()))
 
 
-def _annotated(gold: Documents) -> list[Passage]:
-    if found := [passage for passage in gold.by_id.values() if passage.origin != "blank"]:
+def _annotated(gold: Side) -> list[Passage]:
+    if found := TASK.annotated(gold.documents):
         return found
     raise InputError(f"{gold.name} has no annotated documents")
 

@@ -1,15 +1,14 @@
-"""Files of JSON records, saved as one list or as one record on each line."""
+"""JSON records, from a file or from memory, each with where to find it."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jointie.mln.errors import InputError, Place
-from jointie.mln.files import parse_json, read_text
+from jointie.mln.formats import jsonl
 
 
 class Located(NamedTuple):
@@ -39,10 +38,9 @@ def numbered(values: Iterable[Any], file: str) -> list[Located]:
 
 def read_records(path: str | Path) -> list[Located]:
     """Whatever the file's ending. A file of one object has one record."""
-    text = re.sub(r"(?m)^```\w*[ \t]*$", "", read_text(path))  # as a language model fences it
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    if len(lines) > 1 and re.fullmatch(r"\{.*\}|\[.*\]", lines[0][1].strip()):
-        places = [(Place(str(path), number), line) for number, line in lines]
-        return [Located(parse_json(it, at), at, str(n)) for n, (at, it) in enumerate(places, 1)]
-    value = parse_json(text, Place(str(path))) if lines else []
-    return numbered(value if isinstance(value, list) else [value], str(path))
+    records = []
+    for number, (place, value) in enumerate(jsonl.read_records(path), 1):
+        if isinstance(value, InputError):
+            raise value
+        records.append(Located(value, place, str(number)))
+    return records

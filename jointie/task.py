@@ -17,7 +17,7 @@ from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol, Self, 
 
 from pydantic import BaseModel
 
-from jointie.mln.errors import InputError, Place, unknown
+from jointie.mln.errors import InputError, Place, setting, unknown
 from jointie.mln.files import writing
 from jointie.mln.instance import Atoms, Instance
 from jointie.mln.language.syntax import Program
@@ -220,6 +220,10 @@ class Task(ABC, Generic[D]):
         """For formats that keep predictions beside the gold: only the predictions."""
         return self.read(path)
 
+    def read_both(self, path: Path) -> tuple[list[D], list[D]]:
+        """The gold and the predictions of a file that holds both."""
+        raise InputError(f"the task {self.name} needs a file of gold and one of predictions")
+
     def parse(self, records: Sequence[Any], name: str, predicted: bool = False) -> list[D]:
         """Documents from JSON records in memory. ``name`` stands for their file in messages."""
         raise InputError(f"expected a path, or documents of the task {self.name}", Place(name))
@@ -250,7 +254,7 @@ class Task(ABC, Generic[D]):
         if not given:
             return self
         if lacking := [name for name in given if name not in self.options]:
-            raise InputError(f"the task {self.name} has no option '{lacking[0]}'")
+            raise InputError(f"the task {self.name} does not take {setting(lacking[0])}")
         task = copy(self)
         task.options = {**self.options, **given}
         return task
@@ -265,7 +269,7 @@ class Task(ABC, Generic[D]):
         return list(documents)
 
     def text_of(self, document: D) -> str | None:
-        """What the gold and a prediction must share. It matches them where their ids differ."""
+        """The text that a prediction shares with its gold. With None, only ids match the two."""
         return None
 
     def words_of(self, document: D, constant: str) -> str | None:

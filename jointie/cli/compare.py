@@ -1,8 +1,20 @@
 """jointie compare"""
 
 import json
+from typing import Any
 
-from jointie.cli.score import AsJson, Gold, Ignore, Predicted, Symmetric, TaskName
+from jointie.cli.score import (
+    AsJson,
+    Empty,
+    Gold,
+    Ignore,
+    Overlap,
+    Predicted,
+    Rules,
+    StrictTags,
+    Symmetric,
+    TaskName,
+)
 
 
 def command(
@@ -13,13 +25,19 @@ def command(
     as_json: AsJson = False,
     ignore: Ignore = None,
     symmetric: Symmetric = None,
+    overlap: Overlap = False,
+    strict_tags: StrictTags = False,
+    empty: Empty = None,
+    rules: Rules = None,
 ) -> None:
     """Test whether two sets of predictions differ. Differences are A less B."""
     from jointie.comparing import compare
     from jointie.report.table import TESTS, Table, percent, tested
     from jointie.report.terminal import show_table
 
-    found = compare(task, gold, a, b, ignore=ignore or (), symmetric=symmetric or ())
+    options: dict[str, Any] = {"ignore": ignore, "symmetric": symmetric, "overlap": overlap}
+    options |= {"strict_tags": strict_tags, "empty": empty, "rules": rules}
+    found = compare(task, gold, a, b, **options)
     if as_json:
         print(json.dumps(found, indent=1))
         return

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import Any, Literal, NamedTuple, Self, TypeVar
@@ -47,6 +48,14 @@ class Link(NamedTuple):
     label: str
 
 
+class Unplaced(NamedTuple):
+    """A label that a file gives, but that is nowhere in the text. It can only be wrong."""
+
+    kind: Literal["entity", "relation"]
+    words: str
+    label: str
+
+
 @dataclass(frozen=True)
 class Passage:
     id: str
@@ -60,6 +69,7 @@ class Passage:
     article: str = ""  # the longer text that it is a part of, if any
     unannotated: tuple[str, ...] = ()  # types and relations that its corpus does not annotate
     marked: float = 1.0  # the share of its mentions that were marked
+    unplaced: tuple[Unplaced, ...] = ()
     confidences: Mapping[Entity | Link, float] = field(default_factory=dict, compare=False)
     extra: Mapping[str, Any] = field(default_factory=dict, compare=False)  # for writing it back
 
@@ -84,9 +94,9 @@ class Passage:
         return self.article or self.id
 
     @property
-    def flat_text(self) -> str:
-        """With the same offsets, but all white space as spaces, since formats differ in that."""
-        return re.sub(r"\s", " ", self.text.rstrip())
+    def unspaced(self) -> str:
+        """What stays of the text in every format."""
+        return "".join(self.text.split())
 
     @property
     def words(self) -> list[str]:
@@ -114,6 +124,7 @@ class Passage:
             entities=tuple(sorted(set(entities))),
             links=tuple(sorted(set(links))),
             origin=origin,
+            unplaced=(),
             confidences=confidences or {},
         )
 
@@ -122,6 +133,27 @@ class Passage:
         kept = set(entities)
         links = (link for link in self.links if link.head in kept and link.tail in kept)
         return self.labelled(kept, links, self.origin, self.confidences)
+
+    def changed(self, change: Callable[[Entity], Entity]) -> Self:
+        """With each entity changed, also where it is the end of a link."""
+        new: dict[Any, Any] = {entity: change(entity) for entity in self.entities}
+        links = {link: Link(new[link.head], new[link.tail], link.label) for link in self.links}
+        confidences = {(links.get(it) or new.get(it, it)): p for it, p in self.confidences.items()}
+        changed = self.labelled(new.values(), links.values(), self.origin, confidences)
+        return replace(changed, unplaced=self.unplaced)
+
+    def spaced_like(self, other: Passage) -> Self:
+        """With the same labels on the other's text, which differs only in white space."""
+        if self.text == other.text:
+            return self
+        ours, theirs = ([it.start() for it in re.finditer(r"\S", p.text)] for p in (self, other))
+
+        def moved(entity: Entity) -> Entity:
+            ranges = ((bisect_left(ours, a), bisect_left(ours, b)) for a, b in entity.pieces)
+            pieces = [(theirs[a], theirs[b - 1] + 1) for a, b in ranges if a < b]
+            return Entity.of_pieces(pieces, entity.label, entity.attribute) if pieces else entity
+
+        return replace(self.changed(moved), text=other.text, tokens=other.tokens, stops=other.stops)
 
     def quote(self, entity: Entity) -> str:
         return " ".join(self.text[start:end] for start, end in entity.pieces)
@@ -168,7 +200,7 @@ def group_repeats(passages: Sequence[P]) -> list[P]:
     """Groups with the same text become one, so that no copy of a test text is trained on."""
     texts = defaultdict(list)
     for passage in passages:
-        texts[passage.group].append("".join(passage.text.split()))
+        texts[passage.group].append(passage.unspaced)
     first: dict[tuple[str, ...], str] = {}
     groups = {group: first.setdefault(tuple(own), group) for group, own in texts.items()}
     return [

@@ -18,6 +18,7 @@ from jointie.mln.language.syntax import Program
 FORMAT = 1  # of a line that states none
 _ATOMS = ("scores", "facts", "gold")
 KEYS = ("id", *_ATOMS, "kind", "text", "data")
+_FENCE = re.compile(r"```\w*\s*$")  # around a language model's answer
 _BEFORE_ITEM = re.compile(r"\s*[\[,]\s*")
 
 
@@ -55,11 +56,14 @@ def instances_or_errors(path: str | Path) -> Iterator[Instance | InputError]:
 
 def read_records(path: str | Path) -> Iterator[tuple[Place, Any]]:
     """The value on each line, or its `InputError`; or else the items of the file's one list."""
-    lines = read_lines(path)
+    lines = ((at, "" if _FENCE.match(line) else line) for at, line in read_lines(path))
     place, first = next(((at, line) for at, line in lines if line.strip()), (Place(str(path)), ""))
-    if first.lstrip().startswith("[") or first.strip() == "{":
-        yield from _items("\n".join([first, *(line for _, line in lines)]), place)
-        return
+    if first.lstrip().startswith("[") or first.rstrip().endswith(("{", "[", ",")):
+        rest = list(lines)
+        if not (first.rstrip().endswith("]") and any(line.startswith("[") for _, line in rest)):
+            yield from _items("\n".join([first, *(line for _, line in rest)]), place)
+            return
+        lines = (numbered for numbered in rest)  # a list on each line
     for at, line in chain([(place, first)], lines):
         if line and not line.isspace():
             try:

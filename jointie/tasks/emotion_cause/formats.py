@@ -23,13 +23,22 @@ T = TypeVar("T")
 
 
 def read(path: Path) -> list[Document]:
+    return _distinct(_format_of(path)[0](path), Place(str(path)))
+
+
+def parse(records: Sequence[Any], name: str) -> list[Document]:
+    """From RankCP's records in memory."""
+    return _distinct(_parse_array(records, Place(name)), Place(name))
+
+
+def _distinct(found: Found, source: Place) -> list[Document]:
     documents: dict[str, Document] = {}
-    for place, document in _format_of(path)[0](path):
+    for place, document in found:
         if document.id in documents:
             raise InputError(f"the document id '{document.id}' is used twice", place)
         documents[document.id] = document
     if not documents:
-        raise InputError("expected documents, but there is none", Place(str(path)))
+        raise InputError("expected documents, but there is none", source)
     return list(documents.values())
 
 
@@ -151,13 +160,13 @@ class _ArrayDocument(BaseModel):
     clauses: list[_ArrayClause]
 
 
-def _validated(shape: type[T], path: Path) -> T:
+def _validated(shape: type[T], value: Any, place: Place) -> T:
     try:
-        return TypeAdapter(shape).validate_python(read_json(path))
+        return TypeAdapter(shape).validate_python(value)
     except ValidationError as error:
         first = error.errors()[0]
         key = "".join(f"[{part!r}]" for part in first["loc"])
-        raise InputError(f"at {key}: {first['msg'].lower()}", Place(str(path))) from None
+        raise InputError(f"at {key}: {first['msg'].lower()}", place) from None
 
 
 def _check_numbers(id: str, numbers: Sequence[int | None], key: str, place: Place) -> None:
@@ -167,8 +176,11 @@ def _check_numbers(id: str, numbers: Sequence[int | None], key: str, place: Plac
 
 
 def _read_array(path: Path) -> Found:
-    place = Place(str(path))
-    for entry in _validated(list[_ArrayDocument], path):
+    return _parse_array(read_json(path), Place(str(path)))
+
+
+def _parse_array(records: Any, place: Place) -> Found:
+    for entry in _validated(list[_ArrayDocument], records, place):
         id, parts = entry.doc_id, entry.clauses
         if entry.doc_len not in (None, len(parts)):
             message = f"document {id} has doc_len {entry.doc_len}, but {len(parts)} clauses"
@@ -225,7 +237,7 @@ class _Turn(BaseModel):
 
 def _read_dialogues(path: Path) -> Found:
     place = Place(str(path))
-    for id, (turns,) in _validated(dict[str, tuple[list[_Turn]]], path).items():
+    for id, (turns,) in _validated(dict[str, tuple[list[_Turn]]], read_json(path), place).items():
         _check_numbers(id, [turn.turn for turn in turns], "turn", place)
         pairs = []
         for number, turn in enumerate(turns, 1):

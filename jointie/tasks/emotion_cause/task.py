@@ -43,6 +43,9 @@ class EmotionCause(Task[Document]):
     def read(self, path: Path) -> list[Document]:
         return formats.read(path)
 
+    def parse(self, records: Sequence[Any], name: str, predicted: bool = False) -> list[Document]:
+        return formats.parse(records, name)
+
     def write(self, documents: Sequence[Document], file: TextIO, like: Path | None = None) -> None:
         formats.write(documents, file, like)
 

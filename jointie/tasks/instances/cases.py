@@ -8,9 +8,9 @@ from typing import Self
 
 from jointie.mln.constants import text_of
 from jointie.mln.errors import InputError, Place
-from jointie.mln.files import parse_json, read_lines
 from jointie.mln.formats.jsonl import parse_instance
-from jointie.mln.instance import Atoms
+from jointie.mln.instance import Atoms, Instance
+from jointie.records import Located, read_records
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,16 @@ class Case:
 
 def read_cases(path: Path) -> list[Case]:
     """From instances with ``gold``, or from the answers that `jointie decode` writes."""
+    return cases_of(read_records(path))
+
+
+def cases_of(records: list[Located]) -> list[Case]:
     cases: dict[str, Case] = {}
-    for place, line in read_lines(path):
-        if not line.strip():
-            continue
-        record = parse_json(line, place)
+    for record, place, number in records:
+        if isinstance(record, Instance):
+            record = {"id": record.id, "facts": record.facts, "gold": record.gold}
+        if isinstance(record, dict) and record.get("id") in (None, "") and not place.line:
+            record = {**record, "id": number}
         if isinstance(record, dict) and "true" in record:
             record = {"id": record.get("id"), "gold": record["true"]}
         instance = parse_instance(record, place)

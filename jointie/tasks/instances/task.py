@@ -18,6 +18,7 @@ from jointie.mln.instance import Atoms, Instance
 from jointie.mln.language.parser import load_program
 from jointie.mln.language.printer import atom_text
 from jointie.mln.language.syntax import Program
+from jointie.records import numbered
 from jointie.task import (
     Baseline,
     Counts,
@@ -30,7 +31,7 @@ from jointie.task import (
     System,
     Task,
 )
-from jointie.tasks.instances.cases import Case, read_cases
+from jointie.tasks.instances.cases import Case, cases_of, read_cases
 
 ALL = "all"
 PENALTIES = (2.0, 0.5, 1.0, 4.0, 8.0)  # what breaking a softened rule may cost
@@ -112,6 +113,7 @@ class Instances(Task[Case]):
 
     def __init__(self, rules: Path | None = None, ignore: Sequence[str] = ()) -> None:
         self.ignore = frozenset(ignore)
+        self.options = {"rules": rules, "ignore": ignore}
         self.program = program = load_program(rules) if rules else None
         self.predicates = program.open_predicates if program else ()
         self.headline = [f"{name}.f1" for name in (*self.predicates, ALL)]
@@ -161,6 +163,15 @@ class Instances(Task[Case]):
             for network in Engine(self.program).networks(instances):
                 network.assignment([it.gold or {} for it in network.instances])
         return cases
+
+    def parse(self, records: Sequence[Any], name: str, predicted: bool = False) -> list[Case]:
+        return cases_of(numbered(records, name))
+
+    def with_options(self, **given: Any) -> Instances:
+        return Instances(**super().with_options(**given).options)
+
+    def labels(self, document: Case) -> set[str]:
+        return {text_of(it) for rows in document.gold.values() for row in rows for it in row}
 
     def write(self, documents: Sequence[Case], file: TextIO, like: Path | None = None) -> None:
         for case in documents:

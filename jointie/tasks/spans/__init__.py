@@ -5,19 +5,21 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO, get_args
 
 from jointie.extraction.passage import Passage, paragraphs
+from jointie.mln.errors import setting
 from jointie.mln.instance import Atoms
 from jointie.task import Counts, Highlight, Markup, Probability, Scores, Task
 from jointie.tasks.spans import atoms, corpora, formats, metrics
+from jointie.tasks.spans.formats.reading import Reading
+from jointie.tasks.spans.gold import Empty, annotated
 from jointie.tasks.spans.scorers import CrfScorer, EncoderScorer
 from jointie.tasks.spans.systems import DESCRIPTIONS, SYSTEMS
+from jointie.validation import check_names
 
 
 class SpansTask(Task[Passage]):
-    """Labels in ``ignore`` are not counted, and ``symmetric`` relations count either way."""
-
     name = "spans"
     scorers = {"crf": CrfScorer, "encoder": EncoderScorer}  # noqa: RUF012
     systems = SYSTEMS
@@ -30,12 +32,42 @@ class SpansTask(Task[Passage]):
     sample_note = "synthetic"
 
     splits = staticmethod(corpora.splits)
-    read = staticmethod(formats.read)
     segment = staticmethod(paragraphs)
     formats = formats.FORMATS
+    options = {  # noqa: RUF012
+        "ignore": (),  # labels that are not counted
+        "symmetric": (),  # relations that count in either direction
+        "overlap": False,  # also count the spans that only overlap the gold
+        "strict_tags": False,  # tags that break their scheme make no entity
+        "empty": None,  # whether a document without labels is gold, where its file does not say
+    }
 
-    def __init__(self, ignore: Collection[str] = (), symmetric: Collection[str] = ()) -> None:
-        self.ignore, self.symmetric = ignore, symmetric
+    def _reading(self, predicted: bool = False, both: bool = False) -> Reading:
+        return Reading(predicted, both, self.options["strict_tags"])
+
+    def read(self, path: str | Path) -> list[Passage]:
+        return formats.read(path, self._reading())
+
+    def read_predictions(self, path: str | Path) -> list[Passage]:
+        return formats.read(path, self._reading(predicted=True))
+
+    def read_both(self, path: Path) -> tuple[list[Passage], list[Passage]]:
+        wanted = formats.read(path, self._reading(both=True))
+        return wanted, formats.read(path, self._reading(predicted=True, both=True))
+
+    def parse(self, records: Sequence[Any], name: str, predicted: bool = False) -> list[Passage]:
+        return formats.parse(records, name, self._reading(predicted))
+
+    def annotated(self, documents: Sequence[Passage]) -> list[Passage]:
+        empty = self.options["empty"]
+        check_names("value of empty", [empty] if empty else [], get_args(Empty))
+        return annotated(documents, empty, setting("empty"))
+
+    def text_of(self, document: Passage) -> str:
+        return document.unspaced
+
+    def labels(self, document: Passage) -> Collection[str]:
+        return {it.label for it in (*document.entities, *document.links, *document.unplaced)}
 
     def write(self, documents: Sequence[Passage], file: TextIO, like: Path | None = None) -> None:
         formats.write(documents, file, formats.format_of(like) if like else "plain")
@@ -59,7 +91,8 @@ class SpansTask(Task[Passage]):
         return atoms.label(document, scores, true)
 
     def count(self, gold: Passage, predicted: Passage) -> dict[str, Counts]:
-        return metrics.count(gold, predicted, self.ignore, self.symmetric)
+        ignore, symmetric, overlap = (self.options[it] for it in ("ignore", "symmetric", "overlap"))
+        return metrics.count(gold, predicted, ignore, symmetric, overlap)
 
     def markup(self, document: Passage) -> Markup:
         index = {entity: number for number, entity in enumerate(document.entities)}

@@ -16,7 +16,8 @@ FEW_EMPTY = 0.1  # up to this share of the documents, or two, those left empty h
 
 
 def annotated(passages: Sequence[Passage], empty: Empty | None, option: str) -> list[Passage]:
-    """Those that a person has annotated. ``option`` is how the user would set ``empty``."""
+    """Those that have labels. ``option`` is how the user would set ``empty``."""
+    option = option if option.endswith("=") else f"{option} "
     doubtful = [it for it in passages if it.origin == "empty"]
     if empty is None and len(doubtful) > max(2, FEW_EMPTY * len(passages)):
         raise InputError(
@@ -28,15 +29,13 @@ def annotated(passages: Sequence[Passage], empty: Empty | None, option: str) -> 
     kept = []
     with Notes() as notes:
         for passage in passages:
-            if passage.origin == "annotated":
+            if passage.origin in ("annotated", "predicted"):
                 kept.append(passage)
             elif passage.origin == "empty" and empty != "skip":
                 kept.append(replace(passage, origin="annotated"))
             else:
-                reason = "no one has annotated it"
-                if passage.origin == "predicted":
-                    reason = "it has only a model's predictions"
-                notes.add(reason, f"document {passage.id}", f"left out, since {reason}")
+                text = "left out, since no one has annotated it"
+                notes.add("blank", f"document {passage.id}", text)
     return kept
 
 

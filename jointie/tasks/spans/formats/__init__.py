@@ -3,166 +3,181 @@
 from __future__ import annotations
 
 import json
-import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 from unicodedata import normalize
 
-from jointie.extraction.passage import Link, Passage
+from jointie.extraction.passage import Passage
 from jointie.mln.errors import InputError, Place
-from jointie.mln.files import read_lines, writing
-from jointie.tasks.spans.formats import aste, brat, columns, label_studio, plain, records, tokenised
-from jointie.tasks.spans.omissions import Omissions
-from jointie.validation import blaming, check_names
+from jointie.mln.files import writing
+from jointie.mln.notes import Notes
+from jointie.records import Located, numbered, read_records
+from jointie.tasks.spans.formats import (
+    aste,
+    brat,
+    columns,
+    fitting,
+    inline,
+    label_studio,
+    plain,
+    telling,
+    tokenised,
+)
+from jointie.tasks.spans.formats.fitting import NO_GAPS, NO_RELATIONS, ONE_WORD, TYPED, Limit
+from jointie.tasks.spans.formats.reading import ONE_SIDE, Reading
+from jointie.tasks.spans.formats.telling import PARTS as PARTS
+from jointie.validation import blaming
 
 Parts = dict[str | None, list[Passage]]
+Parser = Callable[[Sequence[Located], Reading], list[Passage]]
+Lines = Callable[[Sequence[Passage]], Iterable[str]]
+Records = Callable[[Sequence[Passage]], Iterable[Any]]
 
 
-class JsonFormat(NamedTuple):
-    key: str  # that marks its records
-    parse: Callable[[Any, str, Place, Omissions], Passage]
-    record: Callable[[Passage], dict[str, Any]]
-    lines: bool  # JSON Lines, not one list
+def _each(parse: Callable[[Located, Reading], Passage]) -> Parser:
+    def parse_all(records: Sequence[Located], reading: Reading) -> list[Passage]:
+        passages = []
+        for record in records:
+            with record.blamed():
+                passages.append(parse(record, reading))
+        return passages
+
+    return parse_all
 
 
-JSON_FORMATS = {
-    "dygie": JsonFormat("sentences", tokenised.from_dygie, tokenised.to_dygie, lines=True),
-    "label-studio": JsonFormat("data", label_studio.from_task, label_studio.to_task, lines=False),
-    "plain": JsonFormat("spans", plain.from_line, plain.to_line, lines=True),
-    "spert": JsonFormat("tokens", tokenised.from_spert, tokenised.to_spert, lines=False),
+def _as_lines(records: Records) -> Lines:
+    return lambda passages: (json.dumps(it, ensure_ascii=False) for it in records(passages))
+
+
+def _as_list(records: Records) -> Lines:
+    return lambda passages: ["[", ",\n".join(_as_lines(records)(passages)), "]"]
+
+
+class Writer(NamedTuple):
+    lines: Lines | None  # None for a folder
+    limits: Sequence[Limit] = ()
+
+
+READERS = {"brat": brat.read, "conll": columns.read, "aste": aste.read, "inline": inline.read}
+PARSERS: dict[str, Parser] = {  # of JSON
+    "label-studio": label_studio.parse,
+    "label-studio-min": label_studio.parse_minimal,
+    "dygie": tokenised.parse_dygie,
+    "spert": _each(tokenised.from_spert),
+    "tags": tokenised.parse_tagged,
+    "gliner": _each(tokenised.from_gliner),
+    "doccano": _each(plain.from_doccano),
+    **dict.fromkeys(("plain", "triples", "spacy"), _each(plain.from_line)),
 }
-TEXT_FORMATS: dict[str, Any] = {"conll": columns, "aste": aste}
-FORMATS = ("brat", *JSON_FORMATS, *TEXT_FORMATS)
-PARTS = {"train": "train", "training": "train", "test": "test", "testb": "test"} | dict.fromkeys(
-    ("dev", "development", "val", "valid", "validation", "testa"), "dev"
-)
+TWO_SIDED = ("conll", "label-studio", "dygie", "tags")  # with a place for gold and for predictions
+_FLAT = (NO_RELATIONS, NO_GAPS, TYPED, fitting.NO_OVERLAPS)
+WRITERS = {
+    "plain": Writer(_as_lines(plain.to_plain)),
+    "triples": Writer(_as_lines(plain.to_triples), [NO_GAPS]),
+    "brat": Writer(None, [TYPED, ONE_WORD]),
+    "label-studio": Writer(_as_list(label_studio.to_tasks), [NO_GAPS, TYPED]),
+    "doccano": Writer(_as_lines(plain.to_doccano), [NO_GAPS, TYPED]),
+    "spacy": Writer(_as_list(plain.to_spacy), _FLAT),
+    "spert": Writer(_as_list(tokenised.to_spert), [NO_GAPS, TYPED]),
+    "dygie": Writer(_as_lines(tokenised.to_dygie), [NO_GAPS, fitting.FIRST_TYPES]),
+    "tags": Writer(_as_lines(tokenised.to_tagged), _FLAT),
+    "conll": Writer(columns.write, [NO_RELATIONS, NO_GAPS, TYPED]),
+    "inline": Writer(inline.write, [NO_RELATIONS, NO_GAPS, TYPED, ONE_WORD, fitting.NO_CROSSING]),
+    "aste": Writer(aste.write, [fitting.TRIPLETS]),
+}
+FORMATS = tuple(WRITERS)
+# These keep neither a document without text, nor that nobody has annotated one.
+_LINE_BASED = ("conll", "inline", "aste")
 
 
 def format_of(path: Path) -> str:
-    if _is_brat(path):
-        return "brat"
-    if _is_json(path):
-        return next((_json_format(record) for _, _, record in _records(path)), "plain")
-    line = next((line for _, line in read_lines(path) if line.strip()), "")
-    return "aste" if aste.SEPARATOR in line else "conll"
+    """The format in which to write something like this file."""
+    format = telling.text_format(path) or telling.json_format(_json_records(path))
+    return {"label-studio-min": "label-studio"}.get(
+        format, format if format in WRITERS else "plain"
+    )
 
 
-def read_parts(path: Path) -> Parts:
-    with Omissions() as omissions:
-        return _read_parts(path, omissions)
+def _json_records(path: Path) -> list[Located]:
+    return [it for records in telling.by_part(read_records(path)).values() for it in records]
 
 
-def _read_parts(path: Path, omissions: Omissions) -> Parts:
+def read(path: str | Path, reading: Reading | None = None) -> list[Passage]:
+    """By default, the gold."""
+    return [it for passages in read_parts(Path(path), reading).values() for it in passages]
+
+
+def read_parts(path: Path, reading: Reading | None = None) -> Parts:
     """The passages under ``None``; or by part, from a JSON object of train, dev and test."""
-    if str(path) == "-" or path.is_fifo():
-        raise InputError(
-            "expected a file, since it is read twice to tell its format", Place(str(path))
-        )
-    if _is_brat(path) or not _is_json(path):
-        parts: Parts = {None: TEXT_FORMATS.get(format_of(path), brat).read(path, omissions)}
-    else:
-        parts = _read_json(path, omissions)
-    parts = {part: list(map(_with_composed_labels, passages)) for part, passages in parts.items()}
-    _warn_of_like_labels(path, [passage for passages in parts.values() for passage in passages])
+    reading = reading or Reading()
+    with reading.notes, blaming(path):
+        if format := telling.text_format(path):
+            _check_sides(format, reading)
+            parts: Parts = {None: READERS[format](path, reading)}
+        else:
+            parts = _parse(read_records(path), reading)
+        _note_like_labels(str(path), parts, reading.notes)
     return parts
 
 
-def _with_composed_labels(passage: Passage) -> Passage:
-    """An accent may be saved as part of its letter or after it, and both look the same."""
-
-    def composed(item: Any) -> Any:
-        return item._replace(label=normalize("NFC", item.label))
-
-    links = (composed(Link(composed(a), composed(b), label)) for a, b, label in passage.links)
-    return replace(passage.labelled(map(composed, passage.entities), links), origin=passage.origin)
+def parse(records: Sequence[Any], name: str, reading: Reading) -> list[Passage]:
+    """From JSON records in memory."""
+    with reading.notes, blaming(Place(name)):
+        parts = _parse(numbered(records, name), reading)
+        _note_like_labels(name, parts, reading.notes)
+    return [it for passages in parts.values() for it in passages]
 
 
-def _warn_of_like_labels(path: Path, passages: Sequence[Passage]) -> None:
+def _parse(records: Sequence[Located], reading: Reading) -> Parts:
+    parts = telling.by_part(records)
+    format = telling.json_format([it for some in parts.values() for it in some])
+    _check_sides(format, reading)
+    return {part: PARSERS[format](some, reading) for part, some in parts.items()}
+
+
+def _check_sides(format: str, reading: Reading) -> None:
+    if reading.both and format not in TWO_SIDED:
+        raise InputError(ONE_SIDE)
+
+
+def _note_like_labels(name: str, parts: Parts, notes: Notes) -> None:
+    passages = [it for some in parts.values() for it in some]
     for field in ("entities", "links"):
         spellings = defaultdict(list)
         for label in sorted({item.label for it in passages for item in getattr(it, field)}):
             spellings[normalize("NFKC", label).casefold().strip(" .")].append(label)
-        if alike := [" and ".join(map(repr, it)) for it in spellings.values() if it[1:]]:
-            print(
-                f"warning: {path}: these are different labels: {'; '.join(alike)}", file=sys.stderr
-            )
-
-
-def _read_json(path: Path, omissions: Omissions) -> Parts:
-    parts: Parts = {}
-    for part, place, record in _records(path):
-        passages = parts.setdefault(part, [])
-        name = f"{part}/{len(passages) + 1}" if part else str(len(passages) + 1)
-        try:
-            parse = JSON_FORMATS[_json_format(record)].parse
-            passages.append(parse(record, name, place, omissions))
-        except InputError as error:
-            fault = error.message
-            raise InputError(fault if place.line else f"record {name}: {fault}", place) from None
-    return parts
-
-
-def read(path: str | Path) -> list[Passage]:
-    path = Path(path)
-    with Omissions() as omissions:
-        return [passage for part in _read_parts(path, omissions).values() for passage in part]
+        if alike := [" and ".join(map(repr, it)) for it in spellings.values() if len(it) > 1]:
+            notes.add(f"like {field}", name, f"these are different labels: {'; '.join(alike)}")
 
 
 def write(passages: Sequence[Passage], file: TextIO, format: str) -> None:
-    check_names("format", [format], FORMATS)
-    if format == "brat":
+    lines = WRITERS[format].lines
+    if lines is None:
         raise InputError("brat files need a folder to go into; give one, or choose another format")
-    if format in TEXT_FORMATS:
-        with Omissions() as omissions:
-            TEXT_FORMATS[format].write(passages, file, omissions)
-        return
-    lines = [json.dumps(JSON_FORMATS[format].record(it), ensure_ascii=False) for it in passages]
-    if JSON_FORMATS[format].lines:
-        file.writelines(f"{line}\n" for line in lines)
-    else:
-        file.write("[\n" + ",\n".join(lines) + "\n]\n")
+    file.writelines(f"{line}\n" for line in lines(_fitted(passages, format)))
 
 
 def save(passages: Sequence[Passage], path: Path | None, format: str) -> None:
     """To a file, to a folder for brat, or without a path to standard output."""
     if format == "brat" and path is not None:
-        return brat.write(passages, path)
-    with writing(path) as file:
-        return write(passages, file, format)
+        brat.save(_fitted(passages, format), path)
+    else:
+        with writing(path) as file:
+            write(passages, file, format)
 
 
-def _is_brat(path: Path) -> bool:
-    annotated = path.suffix == ".txt" and path.with_suffix(".ann").is_file()
-    return path.is_dir() or path.suffix == ".ann" or annotated
-
-
-def _is_json(path: Path) -> bool:
-    if {".json", ".jsonl", ".ndjson"} & {suffix.lower() for suffix in path.suffixes}:
-        return True
-    line = next((line for _, line in read_lines(path) if line.strip()), "")
-    return "".join(line.split()).startswith(('{"', '[{"')) or line.strip() in ("[", "{")
-
-
-def _records(path: Path) -> Iterator[tuple[str | None, Place, Any]]:
-    """Each record with its part, if the file has parts."""
-    for place, value in records.values(path):
-        parted = isinstance(value, dict) and value and value.keys() <= PARTS.keys()
-        for key, listed in value.items() if parted else [("", value)]:
-            for record in listed if isinstance(listed, list) else [listed]:
-                with blaming(place):
-                    _json_format(record)
-                yield PARTS.get(key), place, record
-
-
-def _json_format(record: Any) -> str:
-    keys = record if isinstance(record, dict) else ()
-    for name, format in JSON_FORMATS.items():
-        if format.key in keys:
-            return name
-    if keys and record.keys() <= {"id", "text"}:
-        return "plain"
-    expected = ", ".join(f"'{format.key}' ({name})" for name, format in JSON_FORMATS.items())
-    raise InputError(f"expected objects with one of the keys {expected}; found {record!r:.60}")
+def _fitted(passages: Sequence[Passage], format: str) -> list[Passage]:
+    found = []
+    with Notes() as notes:
+        for passage in passages:
+            where = f"document {passage.id}"
+            if format in _LINE_BASED and not passage.unspaced:
+                notes.add("no text", where, f"left out, since {format} cannot hold an empty text")
+                continue
+            if format in _LINE_BASED and passage.origin == "blank":
+                text = f"nobody has annotated it, but in {format} it will seem to have no entities"
+                notes.add("blank", where, text)
+            found.append(fitting.fitted(passage, WRITERS[format].limits, format, notes))
+    return found

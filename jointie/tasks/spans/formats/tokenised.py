@@ -1,29 +1,35 @@
-"""The JSON of SpERT and of DyGIE, which both count tokens."""
+"""JSON that counts tokens: that of SpERT, DyGIE, Hugging Face datasets, and GLiNER's training."""
 
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import product
+from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator
+from pydantic import AliasPath, BeforeValidator, StrictInt
 
-from jointie.extraction.passage import Entity, Link, Passage
-from jointie.mln.errors import InputError, Place
-from jointie.tasks.spans.formats.records import Label, Name, Record
-from jointie.tasks.spans.omissions import Omissions
-from jointie.validation import validated
+from jointie.extraction.passage import UNTYPED, Entity, Link, Passage, Unplaced
+from jointie.mln.errors import InputError
+from jointie.mln.files import read_json
+from jointie.records import Located
+from jointie.tasks.spans.formats.reading import Draft, Label, Name, Reading, Record, keys
+from jointie.tasks.spans.formats.tags import Scheme, add_tagged, to_bio
+from jointie.validation import blaming, validated
+
+GOLD_TAGS = ("ner_tags", "tags", "labels", "ner")
+PREDICTED_TAGS = ("predicted_tags", "pred_tags", "predictions")
+TAG_NAMES = "dataset_info.json"  # where Hugging Face datasets keep the names of numbered tags
 
 
-def entity_on(passage: Passage, first: int, last: int, label: str) -> Entity:
-    """`Passage.entity` for numbers that a file gave."""
-    if not 0 <= first < last <= len(passage.tokens):
-        count = len(passage.tokens)
-        raise InputError(f"an entity is on tokens {first} to {last - 1}, of 0 to {count - 1}")
-    return passage.entity(first, last, label)
+def _unlabelled(given: Name | None, record: Located, sentences: Sequence[Sequence[str]]) -> Passage:
+    if given is None:
+        return Passage.of_words(record.name, sentences)
+    return replace(Passage.of_words(str(given), sentences), extra={"id": given})
+
+
+# SpERT
 
 
 class _SpertEntity(Record):
@@ -45,41 +51,50 @@ class _Spert(Record):
     orig_id: Name | None = None
 
 
-def from_spert(record: Any, name: str, place: Place, omissions: Omissions) -> Passage:
-    found = validated(_Spert, record)
-    passage = Passage.of_words(name, [found.tokens])
-    if found.orig_id is not None:
-        passage = replace(passage, id=str(found.orig_id), extra={"id": found.orig_id})
-    entities = [entity_on(passage, it.start, it.end, it.type) for it in found.entities or ()]
-    for end in (end for it in found.relations for end in (it.head, it.tail)):
-        if not 0 <= end < len(entities):
-            raise InputError(f"a relation names entity {end}, of 0 to {len(entities) - 1}")
-    links = [Link(entities[it.head], entities[it.tail], it.type) for it in found.relations]
-    return passage if found.entities is None else passage.labelled(entities, links)
+def from_spert(record: Located, reading: Reading) -> Passage:
+    found = validated(_Spert, record.value)
+    draft = Draft(_unlabelled(found.orig_id, record, [found.tokens]), reading, record.where)
+    ends = [draft.add_tokens(it.start, it.end, it.type) for it in found.entities or ()]
+    for relation in found.relations:
+        head, tail = (
+            ends[at] if 0 <= at < len(ends) else Unplaced("entity", f"entity {at}", UNTYPED)
+            for at in (relation.head, relation.tail)
+        )
+        draft.link(head, tail, relation.type)
+    return draft.passage if found.entities is None else draft.finished()
 
 
-def to_spert(passage: Passage) -> dict[str, Any]:
-    passage = passage.cut_at_entities()
-    index = {entity: number for number, entity in enumerate(passage.entities)}
-    ranges = {entity: passage.token_range(entity) for entity in passage.entities}
-    return {
-        "tokens": passage.words,
-        "entities": [{"type": it.label, "start": a, "end": b} for it, (a, b) in ranges.items()],
-        "relations": [
-            {"type": label, "head": index[head], "tail": index[tail]}
-            for head, tail, label in passage.links
-        ],
-        "orig_id": passage.extra.get("id", passage.id),
-    }
+def to_spert(passages: Sequence[Passage]) -> Iterator[dict[str, Any]]:
+    for passage in map(Passage.cut_at_entities, passages):
+        index = {entity: number for number, entity in enumerate(passage.entities)}
+        ranges = {entity: passage.token_range(entity) for entity in passage.entities}
+        labels = {
+            "entities": [{"type": it.label, "start": a, "end": b} for it, (a, b) in ranges.items()],
+            "relations": [
+                {"type": label, "head": index[head], "tail": index[tail]}
+                for head, tail, label in passage.links
+            ],
+        }
+        labels = {} if passage.origin == "blank" else labels
+        yield {"tokens": passage.words, **labels, "orig_id": passage.extra.get("id", passage.id)}
 
 
-def _leading(count: int) -> BeforeValidator:
-    """DyGIE's predictions have scores after the label."""
-    return BeforeValidator(lambda row: row[:count] if isinstance(row, list) else row)
+# DyGIE
 
 
-_Ner = Annotated[tuple[int, int, Label], _leading(3)]
-_Relation = Annotated[tuple[int, int, int, int, Label], _leading(5)]
+def _with_confidence(count: int) -> BeforeValidator:
+    """After a prediction's label come its logit and its probability."""
+
+    def cut(row: Any) -> Any:
+        if not isinstance(row, list) or len(row) < count:
+            return row
+        return [*row[:count], row[-1] if len(row) == count + 2 else None]
+
+    return BeforeValidator(cut)
+
+
+_Ner = Annotated[tuple[int, int, Label, Any], _with_confidence(3)]
+_Relation = Annotated[tuple[int, int, int, int, Label, Any], _with_confidence(5)]
 
 
 class _Dygie(Record):
@@ -87,68 +102,163 @@ class _Dygie(Record):
 
     sentences: list[list[str]]
     doc_key: Name | None = None
+    dataset: Any = None
     ner: list[list[_Ner]] | None = None
-    relations: Sequence[list[_Relation]] = ()
+    relations: list[list[_Relation]] | None = None
     predicted_ner: list[list[_Ner]] | None = None
-    predicted_relations: Sequence[list[_Relation]] = ()
+    predicted_relations: list[list[_Relation]] | None = None
     clusters: Sequence[Any] = ()
     events: Sequence[list[Any]] = ()
 
 
-def from_dygie(record: Any, name: str, place: Place, omissions: Omissions) -> Passage:
-    """A model's output repeats the gold beside its predictions; it is read as the predictions."""
-    found = validated(_Dygie, record)
-    passage = Passage.of_words(
-        name if found.doc_key is None else str(found.doc_key), found.sentences
+def parse_dygie(records: Sequence[Located], reading: Reading) -> list[Passage]:
+    """A model's output repeats the gold beside its predictions."""
+    present = {key for record in records for key in record.value}
+    predicted = reading.takes_predictions(
+        bool(present & {"ner", "relations"}),
+        bool(present & {"predicted_ner", "predicted_relations"}),
     )
-    passage = replace(passage, extra={"dataset": record["dataset"]} if "dataset" in record else {})
-    predicted = found.predicted_ner is not None
+    passages = []
+    for record in records:
+        with record.blamed():
+            passages.append(_from_dygie(record, reading, predicted))
+    return passages
+
+
+def _from_dygie(record: Located, reading: Reading, predicted: bool) -> Passage:
+    found = validated(_Dygie, record.value)
+    passage = _unlabelled(found.doc_key, record, found.sentences)
+    if found.dataset is not None:
+        passage = replace(passage, extra={**passage.extra, "dataset": found.dataset})
     ner = found.predicted_ner if predicted else found.ner
-    if ner is None:
+    relations = found.predicted_relations if predicted else found.relations
+    if ner is None and relations is None:
         return passage
+    draft = Draft(passage, reading, record.where)
     for _ in found.clusters:
-        omissions.add("coreference clusters", place)
+        draft.note("left out a coreference cluster")
     for _ in (event for sentence in found.events for event in sentence):
-        omissions.add("events", place)
-    on: dict[tuple[int, int], list[Entity]] = defaultdict(list)
-    for number, rows in enumerate(ner):
+        draft.note("left out an event")
+    for number, rows in enumerate(ner or ()):
         start = sum(map(len, found.sentences[:number]))
-        for first, last, label in rows:
-            if first < start:
+        for first, last, label, confidence in rows:
+            if 0 <= first < start:
                 raise InputError(
                     f"sentence {number + 1} starts at token {start}, but has an entity at {first};"
                     " tokens count from the start of the document"
                 )
-            on[first, last].append(entity_on(passage, first, last + 1, label))
-    links = []
-    for arcs in found.predicted_relations if predicted else found.relations:
-        for a, b, c, d, label in arcs:
-            ends = list(product(on[a, b], on[c, d]))
-            links += [Link(head, tail, label) for head, tail in ends]
-            if not ends:
-                omissions.add("relations whose ends are no entities", place)
-    entities = [entity for some in on.values() for entity in some]
-    return passage.labelled(entities, links, "predicted" if predicted else "annotated")
+            draft.add_tokens(first, last + 1, label, confidence)
+    for a, b, c, d, label, confidence in (row for rows in relations or () for row in rows):
+        head, tail = draft.add_tokens(a, b + 1, UNTYPED), draft.add_tokens(c, d + 1, UNTYPED)
+        draft.link(head, tail, label, confidence)
+    return draft.finished()
 
 
-def to_dygie(passage: Passage) -> dict[str, Any]:
-    passage = passage.cut_at_entities()
-    words = passage.words
-    ner: list[list[Any]] = [[] for _ in passage.stops]
-    relations: list[list[Any]] = [[] for _ in passage.stops]
+def with_first_types(passage: Passage) -> Passage:
+    """A relation of DyGIE's joins spans, and cannot say which of a span's types it means."""
+    first = {entity.pieces: entity for entity in reversed(passage.entities)}
+    links = (Link(first[a.pieces], first[b.pieces], label) for a, b, label in passage.links)
+    return passage.labelled(passage.entities, links, passage.origin)
 
-    def add(rows: list[list[Any]], label: str, *entities: Entity) -> None:
-        ends = [end for a, b in map(passage.token_range, entities) for end in (a, b - 1)]
+
+def to_dygie(passages: Sequence[Passage]) -> Iterator[dict[str, Any]]:
+    for passage in map(Passage.cut_at_entities, passages):
+        words, record = passage.words, dict[str, Any](doc_key=passage.id)
+        if "dataset" in passage.extra:
+            record["dataset"] = passage.extra["dataset"]
+        record["sentences"] = [words[first:last] for first, last in passage.sentences]
+        if passage.origin != "blank":
+            typed = [([it], it.label) for it in passage.entities if it.label != UNTYPED]
+            record["ner"] = _by_sentence(passage, typed)
+            record["relations"] = _by_sentence(
+                passage, [(it[:2], it.label) for it in passage.links]
+            )
+        yield record
+
+
+def _by_sentence(passage: Passage, items: Sequence[tuple[Sequence[Entity], str]]) -> list[Any]:
+    rows: list[list[Any]] = [[] for _ in passage.stops]
+    for entities, label in items:
+        ends = [
+            end for first, last in map(passage.token_range, entities) for end in (first, last - 1)
+        ]
         rows[bisect_right(passage.stops, ends[0])].append([*ends, label])
+    return rows
 
-    for entity in passage.entities:
-        add(ner, entity.label, entity)
-    for head, tail, label in passage.links:
-        add(relations, label, head, tail)
-    return {
-        "doc_key": passage.id,
-        **({"dataset": passage.extra["dataset"]} if "dataset" in passage.extra else {}),
-        "sentences": [words[first:last] for first, last in passage.sentences],
-        "ner": ner,
-        "relations": relations,
-    }
+
+# GLiNER's training data
+
+
+class _Gliner(Record):
+    tokenized_text: list[str]
+    ner: list[tuple[int, int, Label]]  # ends are inclusive
+
+
+def from_gliner(record: Located, reading: Reading) -> Passage:
+    found = validated(_Gliner, record.value)
+    draft = Draft(Passage.of_words(record.name, [found.tokenized_text]), reading, record.where)
+    for first, last, label in found.ner:
+        draft.add_tokens(first, last + 1, label)
+    return draft.finished()
+
+
+# Hugging Face datasets
+
+
+class _Tagged(Record):
+    id: Name | None = None
+    tokens: list[str] = keys("tokens", "words", default=...)
+    gold: list[StrictInt | Label] | None = keys(*GOLD_TAGS)
+    predicted: list[StrictInt | Label] | None = keys(*PREDICTED_TAGS)
+
+
+def is_tagged(record: dict[str, Any]) -> bool:
+    has_tags = any(isinstance(record.get(key), list) for key in (*GOLD_TAGS, *PREDICTED_TAGS))
+    return has_tags and ("tokens" in record or "words" in record)
+
+
+def parse_tagged(records: Sequence[Located], reading: Reading) -> list[Passage]:
+    sentences = []
+    for record in records:
+        with record.blamed():
+            sentences.append(validated(_Tagged, record.value))
+    gold, predicted = [it.gold for it in sentences], [it.predicted for it in sentences]
+    wanted = predicted if reading.takes_predictions(any(gold), any(predicted)) else gold
+    names = {tag: str(tag) for tags in wanted for tag in tags or ()}
+    if any(isinstance(tag, int) for tag in names):
+        names |= _tag_names(Path(records[0].place.file).with_name(TAG_NAMES), names)
+    scheme = Scheme.of(names[tag] for tags in wanted for tag in tags or ())
+    passages = []
+    for record, sentence, tags in zip(records, sentences, wanted, strict=True):
+        draft = Draft(_unlabelled(sentence.id, record, [sentence.tokens]), reading, record.where)
+        with record.blamed():
+            if tags is not None and len(tags) != len(sentence.tokens):
+                raise InputError(f"there are {len(sentence.tokens)} tokens but {len(tags)} tags")
+            add_tagged(draft, 0, [scheme.tags(names[tag]) for tag in tags or ()], scheme)
+        passages.append(draft.passage if tags is None else draft.finished())
+    return passages
+
+
+class _Names(Record):
+    names: list[Label] = keys(
+        *(AliasPath("features", it, "feature", "names") for it in GOLD_TAGS), default=...
+    )
+
+
+def _tag_names(path: Path, used: Iterable[int | str]) -> dict[int | str, str]:
+    if not path.is_file():
+        raise InputError(
+            f"the tags (ner_tags) are numbers; save their names beside the file, in {TAG_NAMES},"
+            " with dataset.info.write_to_directory, or write names such as B-PER in their place"
+        )
+    with blaming(path):
+        names: dict[int | str, str] = dict(enumerate(validated(_Names, read_json(path)).names))
+    if unnamed := [tag for tag in used if isinstance(tag, int) and tag not in names]:
+        raise InputError(f"{path} has no name for the tag {unnamed[0]}")
+    return names
+
+
+def to_tagged(passages: Sequence[Passage]) -> Iterator[dict[str, Any]]:
+    for passage in map(Passage.cut_at_entities, passages):
+        record = {"id": passage.extra.get("id", passage.id), "tokens": passage.words}
+        yield record if passage.origin == "blank" else record | {"ner_tags": to_bio(passage)[0]}

@@ -59,7 +59,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
     ],
 )
 def test_mistakes_are_named(tmp_path, value, message):
-    with pytest.raises(InputError, match=f"my corpus.json: .*{message}"):
+    with pytest.raises(InputError, match=f"my corpus.json:1:.*{message}"):
         read(tmp_path, value)
 
 
@@ -78,7 +78,7 @@ def test_flawed_predictions_are_scored_with_one_warning_for_each_kind(tmp_path, 
     scores = json.loads(done.out)
     assert scores["sentiment_graph.precision"] == scores["opinion.overlap.recall"] == 3 / 4
     outside, mismatch = done.err.splitlines()
-    assert "predicted: sentence 2 ('s1'): 'Polar_expression' 40:42 is not within" in outside
+    assert "predicted:1: sentence 2 ('s1'): 'Polar_expression' 40:42 is not within" in outside
     assert "sentence 3 ('s2'): 'Target' 3:7 is 'cafè', not 'El' (and 1 more like it)" in mismatch
 
 

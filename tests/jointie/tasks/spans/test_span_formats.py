@@ -7,7 +7,6 @@ import pytest
 from jointie import InputError
 from jointie.extraction.passage import Passage, paragraphs
 from jointie.tasks.spans import TASK, formats
-from jointie.tasks.spans.formats.columns import _spans
 
 
 def region(key, start, end, text, label):
@@ -131,7 +130,8 @@ def test_offsets_are_counted_as_their_tool_did(ending, start, tmp_path):
     ["B-A I-A B-A O B-B", "I-A I-A B-A O I-B", "B-A E-A S-A O S-B", "B-A L-A U-A O U-B"],
 )
 def test_tag_schemes(tags):
-    assert list(_spans(tags.split())) == [(0, 2, "A"), (2, 3, "A"), (4, 5, "B")]
+    (passage,) = TASK.parse([{"tokens": list("abcde"), "ner_tags": tags.split()}], "tags")
+    assert said(passage) == ["a b/A", "c/A", "e/B"]
 
 
 def test_triplets_list_every_token_or_only_the_ends(tmp_path, capsys):
