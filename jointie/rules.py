@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
@@ -31,9 +31,11 @@ from jointie.scores import Kind, many_instances, one_instance, plain
 from jointie.solvers.solver import Solver
 
 if TYPE_CHECKING:
+    from jointie.evaluation.atoms import UserMetric
     from jointie.mln import learning
     from jointie.mln.inference.explain import Audit, Explanation
     from jointie.mln.inference.marginals import Marginals, Method
+    from jointie.tuning import Tuned
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,7 @@ class Rules:
     def __init__(self, program: Program, *, max_size: int = MAX_SIZE) -> None:
         if not isinstance(program, Program):
             raise TypeError("use Rules.parse(text) or Rules.load(path)")
-        self.training: learning.Learned | None = None  # how `learn` made these rules
+        self.training: learning.Learned | Tuned | None = None  # from `learn` or `tune`
         self._defaults, self._notes = Engine(program, max_size=max_size), Notes()
 
     @property
@@ -274,16 +276,54 @@ class Rules:
         rules = Rules(learned.program, max_size=self.max_size)
         rules.training = learned
         return rules
-    # fmt: on
 
-    @known_keywords
+    @takes(LearningSettings)
+    def discover(
+        self, instances: Many, *, metric: str | UserMetric = "f1", ignore: Collection[str] = (),
+        **settings: Unpack[LearningSettings],
+    ) -> Rules:
+        """New rules, with the further ones that the gold keeps and that do no harm on held-out
+        instances. ``metric`` and ``ignore`` are as for `tune`."""
+        from jointie.discovery import discover
+
+        labelled = list(self._instances(instances, settings.get("kind")))
+        program = discover(self._engine(settings), labelled, metric, ignore)
+        return Rules(program, max_size=self.max_size)
+
+    @takes(LearningSettings)
+    def tune(
+        self, instances: Many, *, metric: str | UserMetric = "f1", ignore: Collection[str] = (),
+        **settings: Unpack[LearningSettings],
+    ) -> Rules:
+        """New rules, with the biases, scales, weights and way of decoding that score best.
+
+        ``metric`` is "f1", "precision", "recall" or "exact"; one predicate's, as in "Link.recall"
+        or "Type.macro_f1"; or a function of one instance's gold and its true atoms. Labels in
+        ``ignore`` are not counted.
+        """
+        from jointie.tuning import tune
+
+        labelled = list(self._instances(instances, settings.get("kind")))
+        tuned = tune(self._engine(settings), labelled, metric, ignore)
+        self._notes.warn(tuned.warnings)
+        rules = Rules(tuned.program, max_size=self.max_size)
+        rules.training = tuned
+        return rules
+
+    @takes(LearningSettings)
     def audit(
-        self, instances: Many, *, kind: Kind | None = None, max_size: int | None = None
+        self, instances: Many, *, metric: str | UserMetric = "f1", ignore: Collection[str] = (),
+        **settings: Unpack[LearningSettings],
     ) -> Audit:
-        """How often the local model's answers and the gold break each rule."""
-        audit = self._engine({"max_size": max_size}).audit(self._instances(instances, kind))
-        self._notes.warn(audit.warnings)
-        return audit
+        """How often the local model's answers and the gold break each rule, and how much of the
+        ``metric`` is lost without it. ``metric`` and ``ignore`` are as for `tune`."""
+        from jointie.worth import audit
+
+        given = list(self._instances(instances, settings.get("kind")))
+        found = audit(self._engine(settings), given, metric, ignore)
+        self._notes.warn(found.warnings)
+        return found
+    # fmt: on
 
     @known_keywords
     def ground(self, instances: Many, *, kind: Kind | None = None) -> Grounded:

@@ -30,6 +30,11 @@ class TunedSystem:
     def joint(self) -> bool:
         return is_joint(self.system)
 
+    @property
+    def thresholds(self) -> dict[str, float]:
+        """By predicate. With any, the system decodes by marginals."""
+        return _named(THRESHOLD, self.settings)
+
     def instances(self, scores: Sequence[Scores]) -> list[Instance]:
         assert isinstance(self.system, System)
         settings = of_scores(self.settings)
@@ -38,7 +43,7 @@ class TunedSystem:
     def engine(self, **settings: Any) -> Engine:
         """The engine whose best answer is the system's. The settings are those of `Engine`."""
         assert self.program is not None
-        return Engine(self.program, thresholds=_named(THRESHOLD, self.settings), **settings)
+        return Engine(self.program, thresholds=self.thresholds, **settings)
 
     def networks(self, scores: Sequence[Scores], **settings: Any) -> list[Network]:
         return list(self.engine(**settings).networks(self.instances(scores)))
@@ -55,13 +60,14 @@ class TunedSystem:
 
 
 def adjusted(program: Program, settings: Settings) -> Program:
-    """The rules under the settings named ``weight.LABEL`` and ``scale.Predicate``."""
+    """The rules under the settings ``weight.LABEL``, ``weight.NUMBER`` and ``scale.Predicate``."""
     # A variant may share its settings with a system that has more rules.
-    known = {ALL_HARD, *(rule.label for rule in program.rules)}
+    known: dict[str, str | int] = {str(n): n for n in range(1, len(program.rules) + 1)}
+    known |= {name: name for name in (ALL_HARD, *(rule.label for rule in program.rules)) if name}
     weights, scales = (_named(kind, settings) for kind in RULE_SETTINGS)
     return reweighted(
         program,
-        {label: weight for label, weight in weights.items() if label in known},
+        {known[name]: weight for name, weight in weights.items() if name in known},
         {name: scale for name, scale in scales.items() if name in program.open_predicates},
     )
 
@@ -73,4 +79,5 @@ def of_scores(settings: Settings) -> dict[str, Any]:
 
 
 def _named(kind: str, settings: Settings) -> dict[str, Any]:
-    return {name.removeprefix(kind): it for name, it in settings.items() if name.startswith(kind)}
+    given = (name for name in settings if name.startswith(kind) and settings[name] is not None)
+    return {name.removeprefix(kind): settings[name] for name in given}

@@ -16,8 +16,9 @@ from jointie.mln.files import protecting_inputs
 from jointie.mln.notes import printing_warnings
 
 COMMANDS = (
-    "run", "report", "decode", "learn", "explain", "mln", "export", "train", "predict", "score",
-    "compare", "schema", "merge", "attention", "data", "cache", "solvers", "compile", "bench",
+    "run", "report", "decode", "learn", "schema", "tune", "explain", "mln", "export", "train",
+    "predict", "score", "compare", "merge", "attention", "data", "cache", "solvers", "compile",
+    "bench",
 )  # fmt: skip
 OUT_OF_MEMORY = "out of memory; a lower --max-size refuses a grounding before it grows this large"
 

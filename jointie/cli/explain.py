@@ -12,11 +12,13 @@ from jointie.cli.options import (
     InstancesFile,
     LeastViolating,
     MaxSize,
+    MetricName,
     ScoreKind,
     SolverName,
     TimeLimit,
     given,
 )
+from jointie.cli.score import Ignore
 
 
 def command(
@@ -35,13 +37,16 @@ def command(
     facts: FactsFile = None,
     max_size: MaxSize = None,
     least_violating: LeastViolating = False,
+    metric: MetricName = "f1",
+    ignore: Ignore = None,
 ) -> None:
-    """Explain an answer, or count the rules that local answers and gold break."""
+    """Explain an answer, or show how often each rule is broken and what it is worth."""
     from jointie.mln.engine import Engine
     from jointie.mln.errors import InputError, Place, unknown
     from jointie.mln.formats.jsonl import raising, with_facts_from
     from jointie.mln.language.parser import load_program
     from jointie.scores import many_instances
+    from jointie.worth import audit
 
     limits = given(time_limit=time_limit, max_size=max_size)
     engine = Engine(
@@ -54,7 +59,7 @@ def command(
     if name is None:
         if atom is not None:
             raise InputError("--atom needs --id, to say which instance it is in")
-        print(engine.audit(stream))
+        print(audit(engine, list(stream), metric, ignore or ()))
         return
     others, matches = set(), []
     for instance in stream:

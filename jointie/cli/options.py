@@ -32,6 +32,12 @@ InstancesFile = Annotated[
 ScoreKind = Annotated[
     Kind | None, Option("--kind", help="What the scores are, where an instance does not say.")
 ]
+MetricName = Annotated[
+    str,
+    Option(
+        "--metric", help="f1, precision, recall or exact; or one predicate's, such as Link.recall."
+    ),
+]
 FactsFile = Annotated[
     Path | None,
     Option("--facts", metavar="FILE", help="Facts that all instances share, as one JSON object."),

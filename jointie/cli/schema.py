@@ -1,26 +1,63 @@
-"""jointie schema"""
+"""`jointie schema`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument
 
-from jointie.cli.score import Symmetric
-from jointie.cli.train import CorpusName
+from jointie.cli.options import (
+    FactsFile,
+    MaxSize,
+    MetricName,
+    ScoreKind,
+    SolverName,
+    TimeLimit,
+    given,
+)
+from jointie.cli.score import Ignore, Symmetric
+from jointie.cli.tune import RulesOut, write_revised
+from jointie.mln.errors import InputError
 from jointie.mln.files import writing
 
 
 def command(
-    corpus: CorpusName,
-    out: Annotated[Path | None, typer.Option(help="[default: standard output]")] = None,
+    source: Annotated[str, Argument(help="A rule file, or a corpus of the task spans.")],
+    instances: Annotated[
+        Path | None, Argument(help="After a rule file: instances with gold, and any scores.")
+    ] = None,
+    out: RulesOut = None,
+    metric: MetricName = "f1",
+    ignore: Ignore = None,
+    kind: ScoreKind = None,
+    facts: FactsFile = None,
+    solver: SolverName = "auto",
+    max_size: MaxSize = None,
+    time_limit: TimeLimit = None,
     symmetric: Symmetric = None,
 ) -> None:
-    """Write the rules that a corpus's entities and relations keep."""
-    from jointie.runner.corpora import corpus_path, read_folds
+    """Write the rules that the gold of some instances, or of a corpus, keeps."""
+    settings = given(max_size=max_size, time_limit=time_limit)
+    if instances is None:
+        if source.endswith(".mln"):
+            raise InputError("expected a file of instances after the rule file")
+        if settings or ignore or kind or facts or (metric, solver) != ("f1", "auto"):
+            raise InputError("a corpus takes only --out and --symmetric")
+        _write_for_corpus(source, out, symmetric or [])
+        return
+    if symmetric:
+        raise InputError("--symmetric is for a corpus; in a rule file, write #inverse")
+    from jointie.discovery import discover
+
+    grown = partial(discover, metric=metric, ignore=ignore or ())
+    write_revised(grown, Path(source), instances, out, kind, facts, {"solver": solver, **settings})
+
+
+def _write_for_corpus(corpus: str, out: Path | None, symmetric: list[str]) -> None:
+    from jointie.runner.corpora import corpus_path, read_splits
     from jointie.tasks.spans import TASK
     from jointie.tasks.spans.schema import rules_text
 
-    path = corpus_path(TASK, corpus, Path())
-    (fold,) = read_folds(TASK, path, {"symmetric": symmetric or []}, None)
+    (split,) = read_splits(TASK, corpus_path(TASK, corpus, Path()), {"symmetric": symmetric}, None)
     with writing(out) as file:
-        file.write(rules_text(fold.train.documents))  # type: ignore[arg-type]
+        file.write(rules_text(split.train))

@@ -62,7 +62,7 @@ def code_version(task: Task[Any]) -> str:
     module = sys.modules[type(task).__module__]
     file = Path(module.__file__ or "")
     sources = sorted(file.parent.rglob("*.py")) if module.__package__ else [file]
-    given = [task.program, task.ignore] if isinstance(task, Instances) else None
+    given = task.program if isinstance(task, Instances) else None  # with what it includes
     return cache.digest([task.name, task.version, sources, given, task.options])
 
 

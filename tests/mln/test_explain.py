@@ -114,7 +114,7 @@ def test_a_wrong_atom_is_refused(atom, message):
 
 
 def test_the_audit_counts_groundings_and_instances():
-    unlinked = replace(SENTENCE, gold={"Span": [("a", "O"), ("b", "T"), ("c", "T")]})
+    unlinked = replace(SENTENCE, gold={"Span": [("a", "O"), ("b", "T"), ("c", "T")], "About": None})
     found = audit(PROGRAM, [SENTENCE, unlinked, replace(SENTENCE, gold=None)])
     assert (found.instances, found.labelled, found.outside) == (3, 2, 1)
     assert [row[2:] for row in found.rules] == [(3, 3, 1, 1), (0, 0, 1, 1), (0, 0, 1, 1), (0,) * 4]

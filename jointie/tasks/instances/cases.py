@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from jointie.mln.constants import text_of
-from jointie.mln.errors import InputError, Place
+from jointie.mln.errors import InputError
 from jointie.mln.formats.jsonl import parse_instance
-from jointie.mln.instance import Atoms, Instance
-from jointie.records import Located, read_records
+from jointie.mln.instance import Answer, Atoms, Instance
+from jointie.records import Located
 
 
-@dataclass(frozen=True)
-class Case:
-    id: str
-    scores: Atoms
-    facts: Atoms
-    gold: Atoms
-    place: Place | None = field(default=None, compare=False)
+@dataclass
+class Case(Instance):
+    gold: Atoms = field(default_factory=dict)
+    ignore: frozenset[str] = frozenset()  # the labels that are not counted
+    clustered: frozenset[str] = frozenset()  # the predicates for which an answer gave clusters
 
     @property
     def group(self) -> str:
@@ -29,34 +27,38 @@ class Case:
         return replace(self, gold={})
 
 
-def read_cases(path: Path) -> list[Case]:
-    """From instances with ``gold``, or from the answers that `jointie decode` writes."""
-    return cases_of(read_records(path))
-
-
-def cases_of(records: list[Located]) -> list[Case]:
+def cases_of(records: Iterable[Located]) -> list[Case]:
+    """From instances with ``gold`` or from answers, as objects or as JSON."""
     cases: dict[str, Case] = {}
-    for record, place, number in records:
-        if isinstance(record, Instance):
-            record = {"id": record.id, "facts": record.facts, "gold": record.gold}
-        if isinstance(record, dict) and record.get("id") in (None, "") and not place.line:
-            record = {**record, "id": number}
-        if isinstance(record, dict) and "true" in record:
-            record = {"id": record.get("id"), "gold": record["true"]}
-        instance = parse_instance(record, place)
-        if instance.gold is None:
-            raise InputError("expected 'gold', the atoms that are true", place)
-        for name, rows in (*instance.gold.items(), *instance.facts.items()):
-            if not _are_rows(rows):
-                raise InputError(f"expected '{name}' to be a list of lists of constants", place)
-        case = Case(text_of(instance.id), instance.scores, instance.facts, instance.gold, place)
-        if (first := cases.setdefault(case.id, case)) is not case:
-            raise InputError(f"the id '{case.id}' was already used at {first.place}", place)
+    places: dict[str, str] = {}
+    for record in records:
+        with record.blamed():
+            case = _case(record)
+            if case.id in cases:
+                raise InputError(f"the id '{case.id}' was already used at {places[case.id]}")
+        cases[case.id], places[case.id] = case, record.where
     return list(cases.values())
 
 
+def _case(record: Located) -> Case:
+    value, clusters = record.value, {}
+    if isinstance(value, Answer):
+        value = value.json()
+    if isinstance(value, dict) and "true" in value:
+        clusters = value.get("clusters") or {}
+        value = {"id": value.get("id"), "gold": value["true"]}
+    instance = value if isinstance(value, Instance) else parse_instance(value, record.place)
+    if instance.gold is None:
+        raise InputError("expected 'gold', the atoms that are true")
+    for name, rows in (*instance.gold.items(), *instance.facts.items()):
+        if rows is not None and not _are_rows(rows):
+            raise InputError(f"expected '{name}' to be a list of lists of constants")
+    fields: dict[str, Any] = vars(instance) | {"id": text_of(instance.id) or record.name}
+    return Case(**fields | {"clustered": frozenset(clusters)})
+
+
 def _are_rows(rows: object) -> bool:
-    if not isinstance(rows, list) or not all(isinstance(row, list) for row in rows):
+    if not isinstance(rows, list | tuple) or not all(isinstance(it, list | tuple) for it in rows):
         return False
     try:
         for row in rows:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,14 +10,24 @@ from typing import Any, ClassVar, Self, TextIO
 
 from pydantic import BaseModel
 
+from jointie.evaluation.atoms import (
+    ALL,
+    check_atoms,
+    count_atoms,
+    none_labels,
+    refuse_unclear_labels,
+)
 from jointie.mln.constants import text_of
 from jointie.mln.engine import Engine
 from jointie.mln.errors import InputError, unknown
+from jointie.mln.formats.jsonl import instance_json, raising
+from jointie.mln.inference.gold import refuse_unclear_omissions
 from jointie.mln.instance import Atoms, Instance
 from jointie.mln.language.parser import load_program
 from jointie.mln.language.printer import atom_text
 from jointie.mln.language.syntax import Program
-from jointie.records import numbered
+from jointie.records import numbered, read_records
+from jointie.scores import Kind, plain_each
 from jointie.task import (
     Baseline,
     Counts,
@@ -31,20 +40,20 @@ from jointie.task import (
     System,
     Task,
 )
-from jointie.tasks.instances.cases import Case, cases_of, read_cases
+from jointie.tasks.instances.cases import Case, cases_of
+from jointie.tuned import THRESHOLD
+from jointie.tuning.grid import BIAS, LogOdds, grid_for, only
 
-ALL = "all"
-PENALTIES = (2.0, 0.5, 1.0, 4.0, 8.0)  # what breaking a softened rule may cost
-BIASES = (0.0, -0.5, 0.5, -1.0, 1.0, -2.0, 2.0)  # what may be added to a predicate's scores
+PENALTIES = LogOdds((2.0, 0.5, 1.0, 4.0, 8.0))  # what breaking a softened rule may cost
 FOLDS = 5
 DESCRIPTIONS = {
     "pipeline": "Each decision by its own score, without rules",
     "cascade": "One predicate after another, as far as the hard rules allow",
     "greedy": "The surest atoms first, as far as the hard rules allow",
     "ilp": "The best answer under the rules as written",
-    "ilp-tuned": "As ilp, with a tuned bias on each predicate",
-    "mln": "The hard rules made soft, with one tuned weight",
-    "mln-learned": "The softened rules, with learned weights",
+    "ilp-tuned": "As ilp, with tuned biases, scales, weights and way of decoding",
+    "mln": "The hard rules made soft, with one weight, and tuned as ilp-tuned",
+    "mln-learned": "The softened rules, with learned weights and tuned biases",
 }
 
 
@@ -59,7 +68,10 @@ class GivenScores(Scorer[Case]):
         return cls()
 
     def score(self, documents: Sequence[Case]) -> list[Scores]:
-        return [{"scores": case.scores, "facts": case.facts} for case in documents]
+        return [
+            {"scores": case.scores, "facts": case.facts, "ignore": sorted(case.ignore)}
+            for case in documents
+        ]
 
     def save(self, folder: Path) -> None:
         """There is nothing to keep."""
@@ -69,13 +81,13 @@ class GivenScores(Scorer[Case]):
         return cls()
 
 
-def _instance(ignore: Set[str], scores: Scores, settings: Settings) -> Instance:
+def _instance(scores: Scores, settings: Settings) -> Instance:
     """A predicate's bias goes to those of its atoms that count."""
-    biased = dict(scores["scores"])
+    biased, ignore = dict(scores["scores"]), set(scores["ignore"])
     for name, rows in scores["scores"].items():
-        if bias := settings.get(f"bias.{name}"):
+        if bias := settings.get(BIAS + name):
             biased[name] = [
-                [*atom, float(score) + bias * ignore.isdisjoint(map(text_of, atom))]
+                [*atom, float(score) + (bias if ignore.isdisjoint(map(text_of, atom)) else 0)]
                 for *atom, score in rows
             ]
     return Instance(biased, scores["facts"])
@@ -84,7 +96,7 @@ def _instance(ignore: Set[str], scores: Scores, settings: Settings) -> Instance:
 def _local_answers(program: Program, scores: Sequence[Scores]) -> list[Atoms]:
     from jointie.mln.inference.explain import local_values
 
-    networks = Engine(program).networks(Instance(**each) for each in scores)
+    networks = Engine(program).networks(_instance(each, {}) for each in scores)
     return [true for network in networks for true in network.true_atoms(local_values(network))]
 
 
@@ -102,40 +114,46 @@ class Pipeline(Baseline):
         return _local_answers(self.program, scores)
 
 
+def _systems(rules: Path, program: Program) -> dict[str, System | Baseline]:
+    """All but `pipeline` and `ilp` are tuned as `Rules.tune` does it, in what bears on them."""
+    grid, ilp = grid_for(program), System(rules, _instance)
+    of_scores = only(grid, BIAS, "scale.")
+    return {
+        "pipeline": Pipeline(partial(_local_answer, program), program=program),
+        "cascade": replace(ilp, grid=of_scores, search="cascade"),
+        "greedy": replace(ilp, grid=of_scores, search="greedy"),
+        "ilp": ilp,
+        "ilp-tuned": replace(ilp, grid=grid),
+        "mln": replace(ilp, grid={"weight.*": PENALTIES, **grid}),
+        "mln-learned": replace(
+            ilp, grid={"weight.*": PENALTIES[:1], **only(grid, BIAS, THRESHOLD)}, learn=True
+        ),
+    }
+
+
 class Instances(Task[Case]):
-    """Without rules it can only read and count. Atoms with a constant in ``ignore``, such as a
-    label for "none", are not counted."""
+    """Without rules it can only read and count.
+
+    Atoms with a constant in ``ignore`` are not counted; by default, those with a label for "none".
+    ``kind`` says what the scores are.
+    """
 
     name = "instances"
     descriptions = DESCRIPTIONS
     scorers: ClassVar = {"given": GivenScores}  # type: ignore[misc]
     objective = (f"{ALL}.f1",)
 
-    def __init__(self, rules: Path | None = None, ignore: Sequence[str] = ()) -> None:
-        self.ignore = frozenset(ignore)
-        self.options = {"rules": rules, "ignore": ignore}
-        self.program = program = load_program(rules) if rules else None
-        self.predicates = program.open_predicates if program else ()
+    def __init__(
+        self, rules: Path | None = None, ignore: Sequence[str] = (), kind: Kind | None = None
+    ) -> None:
+        self.options = {"rules": rules, "ignore": tuple(ignore), "kind": kind}
+        self.program = load_program(rules) if rules else None
+        self.predicates = self.program.open_predicates if self.program else ()
         self.headline = [f"{name}.f1" for name in (*self.predicates, ALL)]
-        self.systems = {}
-        if rules and program:
-            ilp = System(rules, partial(_instance, self.ignore))
-            tuned = replace(ilp, grid=self._biases(program))
-            self.systems = {
-                "pipeline": Pipeline(partial(_local_answer, program), program=program),
-                "cascade": replace(tuned, search="cascade"),
-                "greedy": replace(tuned, search="greedy"),
-                "ilp": ilp,
-                "ilp-tuned": tuned,
-                "mln": replace(ilp, grid={"weight.*": PENALTIES}),
-                "mln-learned": replace(ilp, grid={"weight.*": PENALTIES[:1]}, learn=True),
-            }
+        self.systems = _systems(rules, self.program) if rules and self.program else {}
 
-    def _biases(self, program: Program) -> dict[str, Sequence[float]]:
-        """Under a `!` key a bias changes nothing, unless some label is spared it."""
-        predicates = (program.predicates[name] for name in self.predicates)
-        free = (it for it in predicates if it.optional or not it.labels or self.ignore)
-        return {f"bias.{it.name}": BIASES for it in free}
+    def with_options(self, **given: Any) -> Instances:
+        return Instances(**super().with_options(**given).options)
 
     def splits(self, corpus: Path, options: Settings) -> list[Split[Case]]:
         """A folder has a development file and a test file; one file is cross-validated."""
@@ -157,58 +175,62 @@ class Instances(Task[Case]):
         ]
 
     def read(self, path: Path) -> list[Case]:
-        cases = read_cases(path)
-        if self.program:  # checked here, while each still knows its line
-            instances = (Instance(it.scores, it.facts, it.gold, it.id, it.place) for it in cases)
-            for network in Engine(self.program).networks(instances):
-                network.assignment([it.gold or {} for it in network.instances])
-        return cases
+        return self._checked(cases_of(read_records(path)))
+
+    def read_predictions(self, path: Path) -> list[Case]:
+        return self._checked(cases_of(read_records(path)), predicted=True)
 
     def parse(self, records: Sequence[Any], name: str, predicted: bool = False) -> list[Case]:
-        return cases_of(numbered(records, name))
+        return self._checked(cases_of(numbered(records, name)), predicted)
 
-    def with_options(self, **given: Any) -> Instances:
-        return Instances(**super().with_options(**given).options)
-
-    def labels(self, document: Case) -> set[str]:
-        return {text_of(it) for rows in document.gold.values() for row in rows for it in row}
+    def _checked(self, cases: list[Case], predicted: bool = False) -> list[Case]:
+        """With their scores as weights. They are checked here, while each still knows its line."""
+        instances: list[Instance] = list(cases)
+        if self.program:
+            instances = list(raising(plain_each(self.program, cases, self.options["kind"])))
+            check_atoms(Engine(self.program), instances)
+        if not predicted:
+            refuse_unclear_omissions(instances)
+        if not predicted and not self.options["ignore"]:
+            refuse_unclear_labels(self.program, instances)
+        ignore = frozenset(self.options["ignore"]) or none_labels(self.program, instances)
+        return [
+            replace(case, scores=instance.scores, kind=instance.kind, ignore=ignore)
+            for case, instance in zip(cases, instances, strict=True)
+        ]
 
     def write(self, documents: Sequence[Case], file: TextIO, like: Path | None = None) -> None:
         for case in documents:
-            line = {"id": case.id, "facts": case.facts, "scores": case.scores, "gold": case.gold}
-            print(json.dumps(line, ensure_ascii=False), file=file)
+            print(instance_json(case), file=file)
 
     def segment(self, text: str) -> list[tuple[int, Case]]:
         raise InputError("plain instances have no text; use 'jointie decode'")
 
     def gold(self, document: Case, scores: Scores) -> Atoms:
-        """A predicate that the gold leaves out has no true atom, as when counting."""
-        return {name: document.gold.get(name, []) for name in self.predicates}
+        return document.gold
 
     def label(self, document: Case, scores: Scores, true: Atoms) -> Case:
         return replace(document, gold=true)
 
-    def _atoms(self, case: Case, predicate: str) -> set[tuple[str, ...]]:
-        """Those that were the model's to find: facts are not."""
-        true, given = (
-            {tuple(map(text_of, row)) for row in atoms.get(predicate, ())}
-            for atoms in (case.gold, case.facts)
-        )
-        return {row for row in true - given if self.ignore.isdisjoint(row)}
+    def labels(self, document: Case) -> set[str]:
+        """The empty string is one, so that to ignore it alone counts every label."""
+        rows = (row for rows in document.gold.values() for row in rows or ())
+        return {"", *(text_of(constant) for row in rows for constant in row)}
 
     def count(self, gold: Case, predicted: Case) -> dict[str, Counts]:
-        counts = {}
-        for name in self.predicates or sorted({*gold.gold, *predicted.gold}):
-            wanted, found = (
-                self._atoms(replace(gold, gold=it.gold), name) for it in (gold, predicted)
-            )
-            counts[name] = Counts(len(wanted & found), len(found), len(wanted & found), len(wanted))
-        return {**counts, ALL: Counts(*(sum(it[at] for it in counts.values()) for at in range(4)))}
+        ignore, clustered = gold.ignore | predicted.ignore, gold.clustered | predicted.clustered
+        unlabelled = dict.fromkeys(self.predicates, Counts(0, 0, 0, 0))
+        return unlabelled | count_atoms(self.program, gold, predicted.gold, ignore, clustered)
 
     def markup(self, document: Case) -> Markup:
+        """The atoms that count, as a line of text."""
         text, highlights = "", []
-        for name in sorted(document.gold):
-            for row in sorted(self._atoms(document, name)):
+        for name, rows in sorted(document.gold.items()):
+            true, given = (
+                {tuple(map(text_of, row)) for row in each or ()}
+                for each in (rows, document.facts.get(name))
+            )
+            for row in filter(document.ignore.isdisjoint, sorted(true - given)):
                 atom = atom_text(name, row)
                 highlights.append(Highlight(len(text), len(text) + len(atom), name))
                 text += f"{atom}  "

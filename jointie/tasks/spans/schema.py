@@ -1,18 +1,22 @@
-"""A rule file from annotated documents: what they always do, and what they nearly always do."""
+"""A rule file from annotated documents: `discovery`, with the patterns that suit spans.
+
+The rules are written before there is a scorer, so they rest on the gold alone.
+"""
 
 from __future__ import annotations
 
-import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from jointie.mln.language.printer import spell
-from jointie.tasks.spans.atoms import overlapping
-from jointie.tasks.spans.passage import Passage
+from jointie.discovery.claims import SUPPORT, AnyOf, Outcomes, Support, labels_in, parse_pattern
+from jointie.discovery.wording import formula_of
+from jointie.discovery.worlds import Table, World
+from jointie.extraction.passage import Passage
+from jointie.mln.language.printer import formula_text, spell
+from jointie.tasks.spans.atoms import name_of, overlapping
 
 TOLERANCE = 0.05  # the share of its cases that may break a soft rule
-SUPPORT = 20  # cases; with fewer, that something never happened may be chance
 
 DECLARATIONS = """\
 Entity(span, type{one_type})
@@ -33,66 +37,65 @@ BIASES = """\
 """
 
 
-class Claim(NamedTuple):
+OBSERVED = DECLARATIONS.format(one_type="", one_relation="") + "*Span(span)  *Overlap(span, span)"
+
+
+class Finding(NamedTuple):
     """A possible rule, with how the gold bears it out."""
 
     label: str
     meaning: str
     formula: str
-    broken: int
-    cases: int
-    support: int = SUPPORT
+    support: Support
+    fewest: int = SUPPORT  # cases; less for a rule that is likely before any evidence
 
     @property
     def holds(self) -> bool:
-        return self.cases >= self.support and self.broken <= TOLERANCE * self.cases
+        return self.support.cases >= self.fewest and self.support.within(TOLERANCE)
+
+    @property
+    def is_key(self) -> bool:
+        return self.support.certain or not self.support.cases
 
     def text(self, hard: bool) -> str:
-        """A soft rule's weight is the log-odds of its being kept."""
-        weight = math.log((self.cases - self.broken + 1) / (self.broken + 1))
-        rule = f"{weight:.1f} {self.formula}" if self.broken and not hard else f"{self.formula}."
-        comment = f"{self.meaning}. Broken in {self.broken:,} of {self.cases:,}."
-        return f'// {comment}\n[Label] "{self.label}" {rule}\n'
-
-
-class _Gold:
-    """Entities and links over all documents. A span is its document's number and its offsets."""
-
-    def __init__(self, passages: Sequence[Passage]) -> None:
-        self.passages = passages
-        self.entities = [
-            ((n, *it[:2]), it.label) for n, p in enumerate(passages) for it in p.entities
-        ]
-        self.types = Counter(label for _, label in self.entities)
-        self.pairs: dict[str, set[tuple[tuple, tuple]]] = defaultdict(set)  # by relation
-        self.signatures: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
-        for n, passage in enumerate(passages):
-            for head, tail, label in passage.links:
-                self.pairs[label].add(((n, *head[:2]), (n, *tail[:2])))
-                self.signatures[label][head.label, tail.label] += 1
+        support = self.support
+        is_hard = support.certain or (hard and support.cases >= SUPPORT)
+        rule = f"{self.formula}." if is_hard else f"{support.weight:.1f} {self.formula}"
+        return f'// {self.meaning}. {support}.\n[Label] "{self.label}" {rule}\n'
 
 
 def rules_text(passages: Sequence[Passage], hard: bool = False, biases: bool = False) -> str:
-    """With ``hard``, what nearly always holds must hold."""
-    gold = _Gold(passages)
-    one_type, one_relation = _single_labels(gold)
-    claims = [*_overlaps(gold), *(it for it in (one_type, one_relation) if it.broken)]
-    for relation in sorted(gold.pairs):
-        claims += [*_signature(gold, relation), *_partners(gold, relation)]
-    claims += _linked(gold)
+    """With ``hard``, what nearly always holds must hold, if it has enough cases."""
+    gold = [_world(passage) for passage in passages]
+    types = [entity.label for passage in passages for entity in passage.entities]
+    relations = [link.label for passage in passages for link in passage.links]
+    one_type = _finding(gold, "one-type", "A span has one type", "COUNT(t: Entity(a, t)) <= 1")
+    one_relation = _finding(
+        gold, "one-relation", "A pair has one relation", "COUNT(r: Relation(a, b, r)) <= 1"
+    )
+    findings = [
+        *_overlaps(gold, several_types=one_type.support.broken > 0),
+        *(it for it in (one_type, one_relation) if not it.is_key),
+        *_relations(gold),
+        *_linked([world for world, it in zip(gold, passages, strict=True) if _is_whole(it)]),
+    ]
     sections = [
-        f"// Worked out from {len(passages):,} documents, with {len(gold.entities):,} entities and"
-        f" {sum(map(len, gold.pairs.values())):,} relations.\n"
+        f"// Worked out from {len(passages):,} documents, with {len(types):,} entities and"
+        f" {len(relations):,} relations.\n"
         "// A rule with a full stop is hard. One with a weight may be broken at that cost.\n",
         DECLARATIONS.format(
-            one_type="" if one_type.broken else "?", one_relation="" if one_relation.broken else "?"
+            one_type="?" if one_type.is_key else "", one_relation="?" if one_relation.is_key else ""
         ),
-        _domain("type", gold.types) + _domain("relation", gold.pairs),
+        _domain("type", set(types)) + _domain("relation", set(relations)),
         ENDS,
-        *(claim.text(hard) for claim in claims if claim.holds),
+        *(finding.text(hard) for finding in findings if finding.holds),
         BIASES if biases else "",
     ]
     return "\n".join(filter(None, sections))
+
+
+def _is_whole(passage: Passage) -> bool:
+    return not passage.unannotated and passage.marked == 1
 
 
 def _domain(name: str, labels: Iterable[str]) -> str:
@@ -105,86 +108,102 @@ def _domain(name: str, labels: Iterable[str]) -> str:
     return f"{name} = {{{listed}}}\n" if listed else ""
 
 
-def _at_most_one(label: str, meaning: str, formula: str, owners: Iterable[object]) -> Claim:
-    counts = Counter(owners)
-    return Claim(label, meaning, formula, sum(n > 1 for n in counts.values()), len(counts))
+def _world(passage: Passage) -> World:
+    spans = {entity[:2] for entity in passage.entities}
+    pairs = [(name_of(a), name_of(b), nested) for a, b, nested in overlapping(spans)]
+    both_ways = [*pairs, *((b, a, nested) for a, b, nested in pairs)]
+    return {
+        "Entity": Table((name_of(it), it.label) for it in passage.entities),
+        "Relation": Table((name_of(a), name_of(b), label) for a, b, label in passage.links),
+        "Span": Table([name_of(span)] for span in spans),
+        "Overlap": Table((a, b) for a, b, _ in both_ways),
+        "Crosses": Table((a, b) for a, b, nested in both_ways if not nested),
+        "Inside": Table((b, a) for a, b, nested in pairs if nested),
+    }
 
 
-def _single_labels(gold: _Gold) -> tuple[Claim, Claim]:
-    """Unbroken, these become keys."""
-    spans = (span for span, _ in gold.entities)
-    pairs = (pair for some in gold.pairs.values() for pair in some)
-    return (
-        _at_most_one("one-type", "A span has one type", "COUNT(t: Entity(a, t)) <= 1", spans),
-        _at_most_one(
-            "one-relation", "A pair has one relation", "COUNT(r: Relation(a, b, r)) <= 1", pairs
-        ),
-    )
+def _findings(gold: Sequence[World], label: str, meaning: str, rule: str) -> dict[str, Finding]:
+    """By the value of the rule's ``+`` variable, which also fills the ``{}`` of its meaning."""
+    pattern, bound = parse_pattern(OBSERVED, rule)
+    return {
+        name: Finding(
+            label,
+            meaning.format(spell(name)),
+            formula_text(formula_of(pattern, (name,), bound)),
+            Support.of(bound, outcomes),
+        )
+        for (name,), outcomes in pattern.observe(gold).items()
+    }
 
 
-def _overlaps(gold: _Gold) -> Iterator[Claim]:
-    """That no entities overlap; or failing that, that they only nest, and in which types."""
-    crossing, holding, inner = set(), set(), set()
-    for n, passage in enumerate(gold.passages):
-        for a, b, nested in overlapping({entity[:2] for entity in passage.entities}):
-            if nested:
-                holding.add((n, *a))
-                inner.add((n, *b))
-            else:
-                crossing |= {(n, *a), (n, *b)}
-    spans = {span for span, _ in gold.entities}
-    flat = Claim(
-        "overlap",
-        "An entity overlaps no other",
-        "COUNT(a, t: Covers(a, p), Entity(a, t)) <= 1",
-        len(crossing | holding | inner),
-        len(spans),
-        support=0,
-    )
-    if flat.holds and len(spans) == len(gold.entities):  # the count would forbid a second type
-        yield flat
+def _finding(gold: Sequence[World], label: str, meaning: str, rule: str) -> Finding:
+    """For a rule without a ``+`` variable, which is believed on a single case."""
+    pattern, bound = parse_pattern(OBSERVED, rule)
+    return Finding(label, meaning, rule, Support.of(bound, *pattern.observe(gold).values()), 1)
+
+
+def _overlaps(gold: Sequence[World], several_types: bool) -> Iterator[Finding]:
+    """That no entities overlap; or failing that, that they only nest, and in which types.
+
+    Each is counted by span, and then stated over the facts that a scorer's candidates have.
+    """
+    alone = "Span(a) => COUNT(b: {}) = 0"
+    flat = _finding(gold, "overlap", "An entity overlaps no other", alone.format("Overlap(a, b)"))
+    if flat.holds and not several_types:  # the count would forbid a second type
+        yield flat._replace(formula="COUNT(a, t: Covers(a, p), Entity(a, t)) <= 1")
         return
-    formula = "Crosses(a, b), Entity(a, s) => COUNT(t: Entity(b, t)) = 0"
-    yield Claim(
-        "overlap", "Entities overlap only by nesting", formula, len(crossing), len(spans), 0
-    )
+    meaning = "Entities overlap only by nesting"
+    nested = _finding(gold, "overlap", meaning, alone.format("Crosses(a, b)"))
+    yield nested._replace(formula="Crosses(a, b), Entity(a, s) => COUNT(t: Entity(b, t)) = 0")
     formula = "Inside(a, b), Entity(b, {}) => COUNT(t: Entity(a, t)) = 0"
-    never = Claim(
-        "nesting", "No entity holds another", formula.format("s"), len(holding), len(spans)
-    )
+    never = _finding(gold, "nesting", "No entity holds another", alone.format("Inside(b, a)"))
+    never = never._replace(formula=formula.format("s"), fewest=SUPPORT)
     if never.holds:
         yield never
         return
-    holders = Counter(label for span, label in gold.entities if span in holding)
-    for label, cases in sorted(gold.types.items()):
-        meaning = f"{spell(label)} holds no other entity"
-        yield Claim("nesting", meaning, formula.format(spell(label)), holders[label], cases)
+    by_type = "Entity(a, +t) => COUNT(b: Inside(b, a)) = 0"
+    for name, finding in _findings(gold, "nesting", "{} holds no other entity", by_type).items():
+        yield finding._replace(formula=formula.format(spell(name)))
 
 
-def _signature(gold: _Gold, relation: str) -> Iterator[Claim]:
+def _relations(gold: Sequence[World]) -> Iterator[Finding]:
+    link, back = "Relation(a, b, +r)", "Relation(b, a, r)"
+    symmetric = _findings(gold, "symmetric", "{} goes both ways", f"{link} => {back}")
+    one_way = _findings(gold, "one-way", "{} goes one way", f"{link} => !{back}")
+    one_tail = _findings(gold, "one-partner", "A head of {} has one tail", f"COUNT(b: {link}) <= 1")
+    one_head = _findings(gold, "one-partner", "A tail of {} has one head", f"COUNT(a: {link}) <= 1")
+    ends, _ = parse_pattern(OBSERVED, f"{link} => Entity(a, +s) ^ Entity(b, +t)")
+    for (name,), outcomes in ends.observe(gold).items():
+        yield from _signature(spell(name), outcomes)
+        yield symmetric[name]._replace(fewest=2)
+        heads, tails = zip(*labels_in(outcomes), strict=True)
+        if set(heads) & set(tails):  # else the signature says so already
+            yield one_way[name]
+        yield from (one_tail[name], one_head[name])
+
+
+def _signature(relation: str, outcomes: Outcomes) -> Iterator[Finding]:
     """The types that a relation joins, leaving out the rarest pairs as far as tolerance allows."""
-    seen, name = gold.signatures[relation], spell(relation)
+    seen = labels_in(outcomes)
     usual, exceptions = sorted(seen, key=lambda pair: (-seen[pair], pair)), 0
-    while exceptions + seen[usual[-1]] <= TOLERANCE * seen.total():
+    while exceptions + seen[usual[-1]] <= TOLERANCE * outcomes.total():
         exceptions += seen[usual.pop()]
     heads, tails = ({pair[end] for pair in usual} for end in (0, 1))
-    yield Claim(
+    yield Finding(
         "signature",
-        f"{name} goes from {_either(heads)} to {_either(tails)}",
-        f"Relation(a, b, {name}) => {_typed('a', heads)} ^ {_typed('b', tails)}",
-        sum(n for (head, tail), n in seen.items() if head not in heads or tail not in tails),
-        seen.total(),
-        support=0,
+        f"{relation} goes from {_either(heads)} to {_either(tails)}",
+        f"Relation(a, b, {relation}) => {_typed('a', heads)} ^ {_typed('b', tails)}",
+        Support.of(AnyOf(tuple((a, b) for a in heads for b in tails)), outcomes),
+        fewest=1,
     )
     for head in sorted(heads):
         if (own := {tail for first, tail in usual if first == head}) != tails:
-            cases = {tail: n for (first, tail), n in seen.items() if first == head}
-            yield Claim(
+            cases = Counter({it: n for it, n in outcomes.items() if head in dict(it)})
+            yield Finding(
                 "signature",
-                f"From {spell(head)}, {name} goes to {_either(own)}",
-                f"Relation(a, b, {name}), Entity(a, {spell(head)}) => {_typed('b', own)}",
-                sum(n for tail, n in cases.items() if tail not in own),
-                sum(cases.values()),
+                f"From {spell(head)}, {relation} goes to {_either(own)}",
+                f"Relation(a, b, {relation}), Entity(a, {spell(head)}) => {_typed('b', own)}",
+                Support.of(AnyOf(tuple((head, tail) for tail in own)), cases),
             )
 
 
@@ -197,27 +216,10 @@ def _typed(variable: str, labels: set[str]) -> str:
     return f"({options})" if len(labels) > 1 else options
 
 
-def _partners(gold: _Gold, relation: str) -> Iterator[Claim]:
-    pairs, name = gold.pairs[relation], spell(relation)
-    forth, back = f"Relation(a, b, {name})", f"Relation(b, a, {name})"
-    mutual = sum((b, a) in pairs for a, b in pairs)
-    one_sided, cases = len(pairs) - mutual, len(pairs)
-    yield Claim("symmetric", f"{name} goes both ways", f"{forth} => {back}", one_sided, cases, 2)
-    heads, tails = ({pair[end] for pair in gold.signatures[relation]} for end in (0, 1))
-    if heads & tails:  # else the signature says so already
-        yield Claim("one-way", f"{name} goes one way", f"{forth} => !{back}", mutual, cases)
-    meaning, formula = f"A head of {name} has one tail", f"COUNT(b: {forth}) <= 1"
-    yield _at_most_one("one-partner", meaning, formula, (head for head, _ in pairs))
-    meaning, formula = f"A tail of {name} has one head", f"COUNT(a: {forth}) <= 1"
-    yield _at_most_one("one-partner", meaning, formula, (tail for _, tail in pairs))
-
-
-def _linked(gold: _Gold) -> Iterator[Claim]:
+def _linked(gold: Sequence[World]) -> Iterator[Finding]:
     """The types that are marked only where they take part in a relation."""
-    for end, (role, ends) in enumerate((("head", "a, b"), ("tail", "b, a"))):
-        linked = {pair[end] for pairs in gold.pairs.values() for pair in pairs}
-        alone = Counter(label for span, label in gold.entities if span not in linked)
-        for label, cases in sorted(gold.types.items()):
-            formula = f"Entity(a, {spell(label)}) => COUNT(b, r: Relation({ends}, r)) >= 1"
-            meaning = f"Each {spell(label)} is the {role} of a relation"
-            yield Claim("linked", meaning, formula, alone[label], cases)
+    for role, ends in (("head", "a, b"), ("tail", "b, a")):
+        rule = f"Entity(a, +t) => COUNT(b, r: Relation({ends}, r)) >= 1"
+        yield from _findings(
+            gold, "linked", f"Each {{}} is the {role} of a relation", rule
+        ).values()

@@ -23,6 +23,18 @@ KEYS = "each key has exactly one label"
 OPTIONAL_KEYS = f"{KEYS}, or under ? at most one"
 
 
+class Worth(NamedTuple):
+    """How much of a metric is lost without a rule, and the 95% interval of that."""
+
+    lost: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        lost, low, high = (round(100 * it, 1) + 0.0 for it in self)
+        return f"{lost:+.1f} ({low:+.1f} to {high:+.1f})"
+
+
 class RuleAudit(NamedTuple):
     rule: str
     groundings: int  # those that the facts leave open
@@ -34,30 +46,33 @@ class RuleAudit(NamedTuple):
 
 @dataclass
 class Audit(Printable):
-    rules: list[RuleAudit]
+    rules: list[RuleAudit]  # the rules, then the structures, then the keys
     instances: int
     labelled: int  # instances with gold
     outside: int  # instances with gold atoms that are not candidates
     warnings: list[str] = field(default_factory=list)
+    worth: dict[str, Worth] = field(default_factory=dict)  # by rule; it takes gold
+    metric: str | None = None  # in which the worth is measured
 
     def __str__(self) -> str:
         def cell(groundings: int, instances: int) -> str:
             return f"{groundings:,} in {instances:,}" if groundings else "0"
 
-        table = [("groundings", "local breaks", "gold breaks", "rule")]
+        table = [("groundings", "local breaks", "gold breaks", "worth", "rule")]
         for row in self.rules:
+            local = cell(row.local, row.local_instances)
             gold = cell(row.gold, row.gold_instances) if self.labelled else "-"
-            table.append(
-                (f"{row.groundings:,}", cell(row.local, row.local_instances), gold, row.rule)
-            )
-        widths = [max(len(line[at]) for line in table) for at in range(3)]
+            worth = str(self.worth.get(row.rule, "-"))
+            table.append((f"{row.groundings:,}", local, gold, worth, row.rule))
+        widths = [max(len(line[at]) for line in table) for at in range(4)]
         lines = ["  ".join((*map(str.rjust, line, widths), line[-1])) for line in table]
-        lines += [
-            "",
-            '"3 in 2" means three groundings in two instances.',
+        lines += ["", '"3 in 2" means three groundings in two instances.']
+        if self.metric:
+            lines.append(f"Worth: the points of {self.metric} lost without a rule (95% interval).")
+        lines.append(
             f"Instances: {self.instances:,}; with gold: {self.labelled:,};"
-            f" with gold atoms that are not candidates: {self.outside:,}.",
-        ]
+            f" with gold atoms that are not candidates: {self.outside:,}."
+        )
         return "\n".join((*lines, *(f"warning: {warning}" for warning in self.warnings)))
 
 

@@ -8,6 +8,7 @@ from jointie.mln.errors import InputError
 from jointie.runner import tuning
 from jointie.runner.untuned import UntunedSystem
 from jointie.tuned import adjusted
+from jointie.tuning.trials import search
 from tests.jointie.runner import toy
 from tests.jointie.runner.lab import find
 from tests.mln.asking import best
@@ -15,18 +16,20 @@ from tests.mln.asking import best
 
 def test_a_small_grid_is_searched_in_full_and_ties_go_to_the_default():
     grid = {"a": [0, 1], "b": [0, 1]}
-    assert tuning.search(grid, lambda it: it["a"] * it["b"]) == ({"a": 1, "b": 1}, 1, 4)
-    assert tuning.search(grid, lambda it: 0)[0] == {"a": 0, "b": 0}
+    assert search(grid, lambda it: it["a"] * it["b"]) == ({"a": 1, "b": 1}, 1)
+    assert search(grid, lambda it: 0)[0] == {"a": 0, "b": 0}
 
 
 def test_a_large_grid_is_climbed_until_no_single_change_helps():
     grid = dict.fromkeys("abc", range(10))
+    trials = []
 
     def value(it):  # the best `a` depends on `b`, so one pass is not enough
+        trials.append(it)
         return -abs(it["a"] - it["b"]) - 2 * abs(it["b"] - 7) - abs(it["c"] - 3)
 
-    found, _, trials = tuning.search(grid, value)
-    assert found == {"a": 7, "b": 7, "c": 3} and trials < 100
+    found, _ = search(grid, value)
+    assert found == {"a": 7, "b": 7, "c": 3} and len(trials) < 100
 
 
 def test_tuning_grounds_once_and_agrees_with_grounding_every_time(monkeypatch):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import jointie
 from jointie.runner import manifest, run
 from jointie.tasks.instances import Instances
 from tests.jointie.runner.lab import find
@@ -34,15 +35,18 @@ def test_the_derived_baselines_keep_the_rules_and_one_of_them_is_the_strongest()
     for name in ("cascade", "greedy"):
         row = find(results, name, "violations")
         assert (row["value"], row["solver"]) == (0, None)
-    entities = {find(results, name, "Entity.f1")["value"] for name in ("pipeline", "cascade")}
-    assert len(entities) == 1  # relations have no say in a cascade's entities
-    assert [it["baseline"] for it in results["comparisons"] if it["main"]] == ["cascade"]
-    assert len({tuple(it["tuned"]) for it in results["experiments"][0]["systems"][1:]}) == 1
+    [main] = [it for it in results.comparisons if it.main]
+    baselines = [it for it in results.experiments[0].systems if it.solver is None]
+    assert main.baseline == max(baselines, key=lambda it: it.dev).system
 
 
 def test_a_bias_spares_the_labels_that_are_not_counted():
     task = Instances(EXAMPLE / "rules.mln", ["None"])
-    scores = {"scores": {"Entity": [[1, "Place", 1], [1, "None", 0]]}, "facts": {}}
+    scores = {
+        "scores": {"Entity": [[1, "Place", 1], [1, "None", 0]]},
+        "facts": {},
+        "ignore": ["None"],
+    }
     biased = task.systems["greedy"].instance(scores, {"bias.Entity": -2})
     assert biased.scores == {"Entity": [[1, "Place", -1], [1, "None", 0]]}
 
@@ -117,3 +121,46 @@ def test_score_and_compare(tmp_path, cli):
     refused = cli("score", "instances", gold, short)
     assert refused.code == 2 and "2 documents" in refused.err and "'d39'" in refused.err
     assert "does not have" in cli("score", "instances", short, gold).err
+
+
+def score(gold, true, **options):
+    records = [{"id": 1, "gold": gold}], [{"id": 1, **true}]
+    return jointie.score("instances", *records, **options)
+
+
+def test_clusters_are_closed_before_they_are_counted():
+    rules = jointie.Rules.parse("Coref(m, m)\n#equivalence Coref")
+    answer = rules.best({"Coref": {("a", "b"): 2.0, ("b", "c"): 2.0}})
+    true = {key: answer.json()[key] for key in ("true", "clusters")}
+    assert score({"Coref": [["b", "a"], ["b", "c"]]}, true)["all.f1"] == 1
+    assert score({"Coref": [["b", "a"]]}, true)["all.precision"] == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize("none", ["None", "NONE", "no_relation", "nil"])
+def test_a_label_for_none_is_not_counted_unless_the_user_says_so(none):
+    rest = [[f"w{n}", none] for n in range(9)]
+    gold, true = {"Type": [["Ada", "Person"], *rest]}, {"true": {"Type": [["Ada", none], *rest]}}
+    assert score(gold, true)["all.f1"] == 0
+    assert score(gold, true, ignore=[""])["all.f1"] == pytest.approx(0.9)
+
+
+def test_a_frequent_label_that_may_mean_none_is_refused_but_not_in_a_small_file():
+    def gold(others):
+        return {"Type": [["Ada", "Person"], *([f"w{n}", "Other"] for n in range(others))]}
+
+    with pytest.raises(jointie.InputError, match="has the label 'Other'"):
+        score(gold(30), {"true": gold(30)})
+    assert score(gold(30), {"true": gold(0)}, ignore=["Other"])["all.f1"] == 1
+    assert score(gold(3), {"true": gold(0)})["all.recall"] == 0.25
+
+
+def test_an_unlabelled_predicate_is_not_counted():
+    found = score(
+        {"Type": [["a", "T"]], "Link": None}, {"true": {"Type": [["a", "T"]], "Link": [[1, 2]]}}
+    )
+    assert found["all.f1"] == 1
+
+
+def test_every_tuned_system_gets_a_bias():
+    for name, system in Instances(EXAMPLE / "rules.mln").systems.items():
+        assert ("bias.Entity" in system.grid) == (name not in ("pipeline", "ilp"))

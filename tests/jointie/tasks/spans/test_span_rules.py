@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jointie import Rules
+from jointie.extraction.passage import Entity, Link, Passage
 from jointie.tasks.spans import TASK, atoms
-from jointie.tasks.spans.passage import Entity, Link, Passage
 from jointie.tasks.spans.schema import rules_text
 from jointie.tasks.spans.systems import GRID, instance
 
