@@ -7,16 +7,19 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol, Self
 
 import numpy as np
 
 from jointie.mln.constants import Constants
+from jointie.mln.errors import InputError
 from jointie.mln.grounding import kernels
 from jointie.mln.grounding.formulas import Literal, Way, shared, variables_of
+from jointie.mln.grounding.intervals import Bound, bounds_of, windows
 from jointie.mln.grounding.kernels import FALSE, NOTHING, TRUE
-from jointie.mln.grounding.relation import distinct, ints
+from jointie.mln.grounding.relation import Relation, distinct, ints
 from jointie.mln.grounding.world import Overflow, World, domain_of
 from jointie.mln.language.conditions import evaluate
 from jointie.mln.language.syntax import (
@@ -35,6 +38,7 @@ from jointie.solvers.arrays import Ints
 
 FAMILY = "#family"  # the predicate of a table of rules' constants
 CHUNK = 1 << 20  # bindings in memory at once, per join
+MANY_PAIRS = 100_000  # of bindings and rows, from which sorting pays
 PASSING_BINDINGS = 20  # how many a plan may look at, per unit of the size limit
 
 
@@ -48,12 +52,31 @@ class Join:
     columns: tuple[int, ...]  # of the relation, to be equal to `key`
     key: Ints
     new: Ints  # the relation's other columns
+    bounds: Sequence[Bound] = ()  # on those, where the key is just the instance
 
     def __call__(self, world: World, table: Ints, most: int) -> tuple[Ints, int]:
+        """The joined table and its size. If that passes ``most``, the table is empty."""
         relation = world[self.source]
+        pairs = len(table) * len(relation.rows) / len(world.start)
+        if self.bounds and pairs > MANY_PAIRS and not relation.shared:
+            with suppress(InputError):  # a limit is undefined, which its check reports if it counts
+                if found := windows(table, relation.rows, self.bounds, world.constants):
+                    return self._within(table, relation, *found, most)
         index = relation.index(self.columns)
         key = _any_instance(self.key) if relation.shared else self.key
         return kernels.join(table, key, relation.rows, relation.codes, *index, self.new, most)
+
+    def _within(
+        self, table: Ints, relation: Relation, order: Ints, starts: Ints, ends: Ints, most: int
+    ) -> tuple[Ints, int]:
+        counts = ends - starts
+        if (size := int(counts.sum())) > most:
+            return table[:0], size
+        bindings = np.arange(len(table)).repeat(counts)
+        rows = order[np.arange(size) + (ends - counts.cumsum())[bindings]]
+        rows = np.sort(bindings * len(order) + rows) % len(order)  # as the plain join lists them
+        added = relation.rows.take(self.new, 1).take(rows, 0)
+        return np.column_stack((table.take(bindings, 0), added, relation.codes[rows])), size
 
 
 @dataclass(frozen=True)
@@ -203,10 +226,10 @@ class JoinPlan:
                 waiting.remove(best)
                 self.ensured.add(best)
                 assert isinstance(best.base, Atom)
-                self._join(best.base, self.sources.get(best.base, best.base.predicate))
+                self._join(best.base, self.sources.get(best.base, best.base.predicate), waiting)
             elif unbound := [name for name in variables if name not in self.columns]:
                 atom = Atom("#domain", (Variable(unbound[0]),))
-                self._join(atom, self._domain(self.types[unbound[0]]))
+                self._join(atom, self._domain(self.types[unbound[0]]), waiting)
             else:
                 return
 
@@ -221,7 +244,7 @@ class JoinPlan:
         everywhere = is_common(literal.base) or literal.base.predicate in self.shared
         return apart, apart and everywhere, -unbound if apart else unbound
 
-    def _join(self, atom: Atom, source: Hashable) -> None:
+    def _join(self, atom: Atom, source: Hashable, guards: Sequence[Literal]) -> None:
         new: dict[str, int] = {}
         unsettled = []  # repeats and offsets get a column of their own, and are tied to it after
         for column, term in self._terms(atom):
@@ -231,7 +254,10 @@ class JoinPlan:
                     name = f"{name}#{self.width}.{column}"
                     unsettled.append((term, Variable(name)))
                 new[name] = column
-        self.add(Join(source, *self._key(atom), ints(*new.values())), *new, atom)
+        columns, key = self._key(atom)
+        is_apart = columns == (0,) and not is_common(atom)
+        bounds = bounds_of(guards, new, self.columns) if is_apart else ()
+        self.add(Join(source, columns, key, ints(*new.values()), bounds), *new, atom)
         for term, found in unsettled:
             variable, twin = variable_in(term), found
             assert variable

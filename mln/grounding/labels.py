@@ -11,7 +11,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -97,6 +97,19 @@ class _Type:
     def is_listed(self) -> bool:
         """One declared constant is only a special member, such as Root."""
         return len(self.declared) > 1
+
+    def named_like(self, label: str) -> set[str]:
+        """The named constants that are a slip of the hand away from the label."""
+        alike = (text for part in _shortened(label) for text in self._by_shortened.get(part, ()))
+        return {text for text in alike if text != label and _are_near(text, label)}
+
+    @cached_property
+    def _by_shortened(self) -> dict[str, list[str]]:
+        index = defaultdict(list)
+        for text in self.named:
+            for part in _shortened(text):
+                index[part].append(text)
+        return index
 
 
 class LabelChecks:
@@ -240,21 +253,31 @@ def _absent(kind: _Type, batch: _Batch, data: _Labels) -> Iterator[_Finding]:
     has_labels = kind.is_listed or not kind.is_in_facts or scored.is_table(keys=2, labels=2)
     is_complete = kind.is_marked and scored.is_table(FULL_TABLE_KEYS, FULL_TABLE_LABELS)
     is_sparse = len(absent) > FEW_ABSENT and not kind.is_listed
-    # Rules may name two labels that are alike, as Iceland and Ireland are. Learned ones often do.
-    unnamed = known if kind.is_listed else known - kind.named.keys()
+    misspelt = _misspelt(kind, known, is_sparse) & absent if has_labels else set()
+    if is_sparse and kind.seen:  # of a taxonomy in the facts, an instance has but few labels
+        absent = {text for text in absent if text in misspelt or not kind.named[text].is_fact}
     doubtful = []
     for text in sorted(absent):
         mention = kind.named[text]
-        twin = near_miss(text, known if mention.is_hard and not is_sparse else unnamed)
-        is_misspelt = twin is not None and (kind.is_listed or not _differ_in_ending(text, twin))
         is_ruled_out = (kind.is_listed and kind.is_open) or (is_complete and not mention.is_fact)
-        is_in_taxonomy = mention.is_fact and is_sparse and kind.seen
-        if (is_misspelt and has_labels) or is_ruled_out:
+        if text in misspelt or is_ruled_out:
             yield _unknown(kind, [text], known, data, is_slip=True)
-        elif kind.is_listed or (batch.should_have(kind, mention) and not is_in_taxonomy):
+        elif kind.is_listed or batch.should_have(kind, mention):
             doubtful.append(text)
     if doubtful:
         yield _unknown(kind, doubtful, known or data.counts, data, is_slip=False)
+
+
+def _misspelt(kind: _Type, known: Iterable[str], is_sparse: bool) -> set[str]:
+    """The named constants that are surely slips for known labels, if the data lacks them."""
+    found = set()
+    for label in known:
+        for text in kind.named_like(label):
+            # Rules may name both Iceland and Ireland, and learned ones name every label.
+            may_be_both = label in kind.named and (is_sparse or not kind.named[text].is_hard)
+            if kind.is_listed or not (may_be_both or _differ_in_ending(text, label)):
+                found.add(text)
+    return found
 
 
 def _unknown(
@@ -372,6 +395,13 @@ def _are_near(one: str, other: str) -> bool:
     if short_rest[1:] == long_rest[1:]:  # a wrong letter
         return len(long) >= 6 and not _is_initial(one, same)
     return short_rest == long_rest[1::-1] + long_rest[2:]  # two letters swapped
+
+
+@lru_cache(maxsize=1 << 14)
+def _shortened(text: str) -> set[str]:
+    """The text, and the text less any one letter. Two that are near have one of these in common."""
+    text = _folded(text)
+    return {text, *(text[:at] + text[at + 1 :] for at, it in enumerate(text) if it.isalpha())}
 
 
 def _differ_in_ending(one: str, other: str) -> bool:

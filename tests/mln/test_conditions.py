@@ -1,10 +1,13 @@
 import itertools
+import math
 
 import numpy as np
 import pytest
 
 from jointie.mln.constants import Constants
 from jointie.mln.errors import InputError
+from jointie.mln.grounding import bindings, ground
+from jointie.mln.instance import Instance
 from jointie.mln.language.conditions import FUNCTIONS, evaluate
 from jointie.mln.language.parser import parse_program
 
@@ -79,3 +82,32 @@ def test_columns_agree_with_one_row_at_a_time(text, twin):
 def test_a_value_without_meaning_is_an_error(text, message):
     with pytest.raises(InputError, match=message):
         holds(text, [("1", "2"), ("Ada", "0")])
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "S(a, b), S(c, d), a < c, c <= b => P(a).",
+        "S(a, b), S(c, d) => b < c v d < a v a = c.",
+        "P(k) => COUNT(a, b: S(a, b), [a <= k AND k <= b]) <= 2.",
+        "1 P(i), j = i + 1 => P(j)",
+        "1 S(a, b), P(c), c >= a / 2, 20 > c, c < b + 70 => P(a)",
+    ],
+)
+def test_comparisons_over_long_texts_give_the_rows_of_a_join_of_all_pairs(rule, monkeypatch):
+    program = parse_program(f"S(t, t) P(t) {rule}")
+    random = np.random.default_rng(0)
+    instances = []
+    for length in (400, 0, 450):
+        starts = random.permutation(length).tolist()
+        spans = [(start, start + int(random.integers(6)), 1) for start in starts]
+        instances.append(Instance({"S": spans, "P": [(start, 1) for start in starts]}))
+
+    def rows():
+        found = ground(program, instances).problem.constraints
+        return [part.tolist() for part in (found.starts, found.literals, found.low, found.high)]
+
+    sorted_rows = rows()
+    monkeypatch.setattr(bindings, "MANY_PAIRS", math.inf)
+    assert sorted_rows == rows()
+    assert len(sorted_rows[0]) > 100
