@@ -22,14 +22,14 @@ theme:
       scheme: slate
       toggle: { icon: material/brightness-4, name: Follow the system }
 extra_css: [docs/site.css]
+extra_javascript: [docs/site.js]
 
-markdown_extensions:
-  [def_list, tables, pymdownx.highlight, pymdownx.superfences, toc: { permalink: true }]
+markdown_extensions: [tables, pymdownx.highlight, pymdownx.superfences, toc: { permalink: true }]
 hooks: [docs/hooks.py]
 exclude_docs: /docs/*.py
 
 plugins:
-  - search
+  - search: { separator: '[\s\-.,:()]+' }
   - mkdocstrings:
       handlers:
         python:
@@ -39,6 +39,7 @@ plugins:
             separate_signature: true
             merge_init_into_class: true
             show_overloads: false
+            show_object_full_path: true
             heading_level: 2
 
 nav:  # docs/hooks.py adds a page for each command

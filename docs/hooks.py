@@ -31,7 +31,8 @@ def _help(name: str, command: Any, level: str) -> Iterator[str]:
     yield f"```text\n{name} {' '.join(command.collect_usage_pieces(context))}\n```"
     for parameter in command.params:
         if record := parameter.get_help_record(context):
-            yield f"`{record[0]}`\n:   {_prose(record[1])}"
+            yield f"{level}## `{record[0]}`"
+            yield _prose(record[1])
     for inner, subcommand in getattr(command, "commands", {}).items():
         yield from _help(f"{name} {inner}", subcommand, level + "#")
 
@@ -41,7 +42,9 @@ def _prose(text: str) -> str:
 
 
 def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
-    if page.file.src_uri.startswith("experiments/"):
+    if page.file.src_uri.startswith(("docs/api.md", "commands/")):
+        page.meta["search"] = {"boost": 3}
+    elif page.file.src_uri.startswith("experiments/"):
         page.meta["search"] = {"exclude": True}  # a report's tables would crowd out the manual
     # The words that tell the tests what to do with a block mean nothing to MkDocs.
     return re.sub(r"^(```\w+) (run|output)$", r"\1", markdown, flags=re.MULTILINE)
