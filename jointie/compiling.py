@@ -84,11 +84,13 @@ def _structures() -> None:
 
 
 def _batches() -> None:
-    rules = Rules.parse("Tag(token, tag!)\n1 Tag(i, a) => Tag(i + 1, a)")
     batch = Batch({"Tag": _scores(2, 3, 2)}, gold={"Tag": np.zeros((2, 3), int)})
-    rules.best(batch)
-    losses = training.Training(rules._engine({}), batch, {}).loss(training.likelihood(Summing()))
-    losses.pull_back(np.ones(len(batch)))
+    for reach in (1, 2):  # a chain, and a template
+        rules = Rules.parse(f"Tag(token, tag!)\n1 Tag(i, a) => Tag(i + {reach}, a)")
+        rules.best(batch)
+        objectives = training.Training(rules._engine({}), batch, {})
+        objectives.loss(training.likelihood(Summing())).pull_back(np.ones(len(batch)))
+        objectives.marginals(Summing()).pull_back(np.ones((2, 3, 2)))
 
 
 def _taggers() -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,8 +17,10 @@ from jointie.mln.instance import Instance
 from jointie.mln.language.syntax import Program
 from jointie.mln.padded.cache import Cache
 from jointie.mln.padded.cells import Cells, Part
+from jointie.mln.padded.chains import Chain, ChainBatch
 from jointie.mln.padded.layout import Axis, Layout
 from jointie.mln.padded.padding import Padding, Unpaddable, named_constants, padding
+from jointie.mln.padded.step_rules import Positions, StepRules, tag_predicate
 from jointie.mln.padded.template import Template, TemplateBatch
 from jointie.mln.padded.weights import Weights
 from jointie.solvers.arrays import Bools, Ints
@@ -29,6 +31,8 @@ from jointie.solvers.solver import Clock
 SIZES_PER_DOUBLING = 8  # of a padded axis, so a template is at most an eighth too long
 SMALL, WIDE = 10_000, 16  # products of a circuit, in all and for each literal of its rows
 SEEN = "seen"  # in place of a template that no second instance has needed yet
+
+Compiled = TypeVar("Compiled", Template, Chain)
 
 
 class Failed(NamedTuple):
@@ -66,11 +70,31 @@ class Planner:
     def parts(self, summing: bool) -> Iterator[Part]:
         """Any instance that is in no part is better off ground by itself."""
         left = np.ones(self._cells.count, bool)
-        if not self._fits_exactly() and (part := self._padded()):
+        if part := self.chain() or (None if self._fits_exactly() else self._padded()):
             yield part
             left[part[0]] = False
         if left.any():
             yield from self._exact(np.flatnonzero(left), summing)
+
+    def chain(self) -> Part | None:
+        """One step for sequences of all lengths, if the rules are the same at every position."""
+        if (tag := tag_predicate(self._cells)) is None:
+            return None
+        restate = partial(StepRules.of, self._cells, tag)
+        if (rules := self._cache.remember(("step rules", self._context), restate)) is None:
+            return None
+        has_atoms = self._cells.states.max(axis=1) != FALSE
+        if not len(instances := np.flatnonzero(has_atoms & self._cells.with_every_key({}))):
+            return None
+        positions = Positions(self._cells.only(instances), tag)
+        key = ("chain", self._context, positions.cells.layout.shapes[tag.name][1:])
+        chain = self._cache.get(key)
+        known = set(chain.kinds.tolist()) if isinstance(chain, Chain) else set()
+        if not known.issuperset(positions.distinct_kinds):
+            kinds = np.array(sorted(known.union(positions.distinct_kinds)))
+            chain = self._made(key, partial(Chain.of, rules, positions, kinds, self._ground))
+        threads = self._options.threads
+        return (instances, ChainBatch(chain, positions, self._weights, threads)) if chain else None
 
     def _padded(self) -> Part | None:
         """One template for instances of all lengths, if the rules allow a narrow circuit.
@@ -107,7 +131,7 @@ class Planner:
             if template:
                 yield members, self._batch(template, self._cells.only(members))
 
-    def _made(self, key: Hashable, make: Callable[[], Template | None]) -> Template | None:
+    def _made(self, key: Hashable, make: Callable[[], Compiled | None]) -> Compiled | None:
         seconds = math.inf if self._clock.left is None else self._clock.left
         earlier = self._cache.get(key)
         if seconds == 0 or (isinstance(earlier, Failed) and seconds <= 2 * earlier.seconds):
@@ -122,10 +146,10 @@ class Planner:
     def _batch(self, template: Template, cells: Cells) -> TemplateBatch:
         return TemplateBatch(template, cells, self._weights, self._options.threads)
 
-    def _ground(self, program: Program, instance: Instance) -> Network:
+    def _ground(self, program: Program, *instances: Instance) -> Network:
         seconds = self._clock.left
         return ground(
-            program, [instance], limit=self._limit, learning=self._learning, seconds=seconds
+            program, instances, limit=self._limit, learning=self._learning, seconds=seconds
         )
 
     def _groups(self, instances: Ints) -> Iterable[list[int]]:

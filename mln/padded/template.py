@@ -80,14 +80,10 @@ class Template:
         if not count:
             return None
 
-        weighted, soft = weighted_rules(program), np.flatnonzero(problem.weights != np.inf)
-        of_rule = np.full(len(program.rules), -1)
-        of_rule[weighted] = np.arange(len(weighted))
-        columns = of_rule[network.rule[soft]]
-        table, entries = np.unique(problem.weights[soft[columns < 0]], return_inverse=True)
-        columns[columns < 0] = len(weighted) + entries
+        soft = np.flatnonzero(problem.weights != np.inf)
+        columns, table = weight_columns(network, soft)
         sources = np.full(len(problem.scores) + len(problem.weights), -1, np.int32)
-        sources[:count] = len(weighted) + len(table) + np.arange(count)
+        sources[:count] = len(weighted_rules(program)) + len(table) + np.arange(count)
         sources[len(problem.scores) + soft] = columns
         circuit = compile_circuit(problem, sources, effort=effort, time_limit=time_limit)
         if not circuit.covered.all():
@@ -168,6 +164,17 @@ class Template:
         return csr_array(
             (np.ones(rows, np.float32), (self.columns, np.arange(rows))), (first, rows)
         )
+
+
+def weight_columns(network: Network, soft: Ints) -> tuple[Ints, Floats]:
+    """Each of these rows' column, and the weights from tables, which follow the weighted rules."""
+    weighted = weighted_rules(network.program)
+    of_rule = np.full(len(network.program.rules), -1)
+    of_rule[weighted] = np.arange(len(weighted))
+    columns = of_rule[network.rule[soft]]
+    table, entries = np.unique(network.problem.weights[soft[columns < 0]], return_inverse=True)
+    columns[columns < 0] = len(weighted) + entries
+    return columns, table
 
 
 def _counters(problem: Problem, sources: Ints, last: int) -> RowCounters:
