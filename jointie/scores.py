@@ -51,6 +51,8 @@ def many_instances(program: Program, given: Any, kind: Kind | None = None) -> St
 def as_instance(program: Program, given: Any) -> Instance:
     """With its atoms in whatever form they have."""
     if isinstance(given, Instance):
+        if not isinstance(given.scores, Mapping):
+            raise error_in(given, 'expected scores by predicate, as in {"Tag": logits}')
         return given
     if not isinstance(given, Mapping):
         found = type(given).__name__

@@ -275,12 +275,9 @@ class Engine:
         With ``guesses``, an `unknown` answer lists the atoms at which the search ended.
         """
         if self._thresholds:
-            from jointie.mln.inference.thresholds import TOLERANCE, qualified, thresholded
+            from jointie.mln.inference.thresholds import qualified
 
-            marginals = marginals or self.sharing(0.75).marginals(network, tolerance=TOLERANCE)
-            program, instances = thresholded(network, marginals, self._thresholds)
-            program = replace(program, thresholds={})
-            plain = replace(self.sharing(0.5), program=program, thresholds={}, cache=Cache())
+            plain, instances, marginals = self._by_marginals(network, marginals)
             answers = plain.each(partial(plain.best, guesses=guesses), instances)
             return list(map(qualified, answers, marginals))
         return self._per_instance(
@@ -329,8 +326,13 @@ class Engine:
 
     def explain(self, network: Network, atom: str | None = None) -> Explanation:
         """For a network of one instance."""
-        from jointie.mln.inference.explain import explain
+        from jointie.mln.inference.explain import by_marginals, explain
+        from jointie.mln.inference.thresholds import qualified
 
+        if self._thresholds:
+            plain, instances, [marginals] = self._by_marginals(network)
+            found = plain.explain(plain.ground(instances), atom)
+            return by_marginals(network, qualified(found.answer, marginals), found.why)
         clock = Clock(self._seconds(network))
         network, best = self.sharing(1 if atom is None else 0.5).solve(network)
         return explain(network, best, atom, self.chosen_solver, clock.remaining(self._options))
@@ -394,6 +396,18 @@ class Engine:
         if self.time_limit is None or share == 1:
             return self
         return replace(self, solver=self.chosen_solver, time_limit=share * self.time_limit)
+
+    def _by_marginals(
+        self, network: Network, marginals: Sequence[Marginals] | None = None
+    ) -> tuple[Engine, list[Instance], Sequence[Marginals]]:
+        """The problem that the thresholds make, as an engine and instances, and the marginals."""
+        from jointie.mln.inference.thresholds import TOLERANCE, thresholded
+
+        marginals = marginals or self.sharing(0.75).marginals(network, tolerance=TOLERANCE)
+        program, instances = thresholded(network, marginals, self._thresholds)
+        program = replace(program, thresholds={})
+        plain = replace(self.sharing(0.5), program=program, thresholds={}, cache=Cache())
+        return plain, instances, marginals
 
     def _with_waivers(self, network: Network) -> tuple[Engine, Network]:
         """The network without the hard groundings that must go, and an engine for the time left."""

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, Literal, get_args
 
 from jointie.mln.errors import InputError, Place, unknown
+from jointie.mln.language.inverses import spellings
 from jointie.mln.language.printer import atom_text
-from jointie.mln.language.syntax import Predicate
+from jointie.mln.language.syntax import Predicate, Program
 from jointie.mln.printable import highlighted_atoms
-from jointie.mln.tables import Tabular, column_names, graph, groups_of, is_table
+from jointie.mln.tables import Tabular, atom_record, column_names, graph, groups_of, is_table
 
 Atoms = Mapping[str, Sequence[Sequence[Any]]]
 """Rows of constants by predicate: ``{"Overlap": [("a", "b")]}``."""
@@ -88,14 +90,15 @@ class Answer(Tabular):
     clustered: dict[str, list[list[Any]]] = field(default_factory=dict, repr=False)
     text: str | None = field(default=None, repr=False)  # the instance's, as is `data`
     data: Any = field(default=None, repr=False)
-    predicates: Mapping[str, Predicate] = field(default_factory=dict, compare=False, repr=False)
+    declarations: Program = field(default_factory=lambda: Program({}), compare=False, repr=False)
 
     def __getitem__(self, predicate: str) -> list[tuple[Any, ...]]:
         return self.true[predicate]
 
     def __contains__(self, atom: tuple[Any, ...]) -> bool:
-        """As in ``("Span", "a", "O") in answer``."""
-        return tuple(atom[1:]) in self.true[atom[0]]
+        """As in ``("Span", "a", "O") in answer``, in any spelling."""
+        ways = spellings(self.declarations, atom[0], atom[1:])
+        return any(constants in self.true[name] for name, constants in ways)
 
     def clusters(self, predicate: str) -> list[list[Any]]:
         """Those of a predicate under `#equivalence`. A node that is alone is a cluster of one."""
@@ -120,12 +123,15 @@ class Answer(Tabular):
 
     def records(self) -> list[dict[str, Any]]:
         """A dict for each true atom: the id, the predicate, and its constants by their types."""
-        records = []
-        for name, rows in self.true.items():
-            for row in rows:
-                constants = zip(column_names(self._predicate(name).types), row, strict=True)
-                records.append({"id": self.id, "predicate": name, **dict(constants)})
-        return records
+        return [
+            atom_record(self.id, self._predicate(name), row)
+            for name, rows in self.true.items()
+            for row in rows
+        ]
+
+    def _column_names(self) -> list[str]:
+        names = (column_names(self._predicate(name).types) for name in self.true)
+        return ["id", "predicate", *chain.from_iterable(names)]
 
     def to_networkx(self) -> Any:
         """A `MultiDiGraph`. An atom about two things is an edge, with its predicate and its other
@@ -150,8 +156,9 @@ class Answer(Tabular):
 
     def _predicate(self, name: str) -> Predicate:
         """An answer that was made by hand does not know its types."""
-        arity = max(map(len, self.true[name]), default=1)
-        return self.predicates.get(name) or Predicate(name, ("constant",) * arity)
+        if name in self.declarations.predicates:
+            return self.declarations.predicates[name]
+        return Predicate(name, ("constant",) * max(map(len, self.true[name]), default=1))
 
     def __str__(self) -> str:
         return "\n  ".join([_heading(self), *listing(self), *_remarks(self)])

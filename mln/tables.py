@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from types import ModuleType
 from typing import Any
 
@@ -70,12 +71,21 @@ class Tabular:
         """The `records` as a pandas `DataFrame`."""
         pandas = _library("pandas")
         # Plain columns would turn whole numbers into fractions wherever a row has none.
-        columns = _columns(self.records())
+        columns = self._columns()
         return pandas.DataFrame({name: pandas.array(cells) for name, cells in columns.items()})
 
     def to_polars(self) -> Any:
         """The `records` as a Polars `DataFrame`."""
-        return _library("polars").DataFrame(_columns(self.records()), strict=False)
+        return _library("polars").DataFrame(self._columns(), strict=False)
+
+    def _column_names(self) -> list[str]:
+        """Those that the table has even without rows."""
+        return []
+
+    def _columns(self) -> dict[str, list[Any]]:
+        records = self.records()
+        names = dict.fromkeys(chain(self._column_names(), *records))
+        return {name: [record.get(name) for record in records] for name in names}
 
 
 def graph(nodes: Mapping[Any, Attributes], edges: Iterable[tuple[Any, Any, Attributes]]) -> Any:
@@ -96,9 +106,9 @@ def column_names(types: Sequence[str]) -> list[str]:
     return names
 
 
-def _columns(records: Sequence[Attributes]) -> dict[str, list[Any]]:
-    names = dict.fromkeys(name for record in records for name in record)
-    return {name: [record.get(name) for record in records] for name in names}
+def atom_record(id: Any, predicate: Predicate, constants: Sequence[Any]) -> dict[str, Any]:
+    named = zip(column_names(predicate.types), constants, strict=True)
+    return {"id": id, "predicate": predicate.name, **dict(named)}
 
 
 def _library(name: str) -> ModuleType:

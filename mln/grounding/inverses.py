@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from jointie.mln.constants import Constants
 from jointie.mln.grounding.candidates import Candidates, mean_shares
+from jointie.mln.grounding.given import tabulate
 from jointie.mln.grounding.kernels import TRUE
 from jointie.mln.grounding.relation import Relation, filled
 from jointie.mln.grounding.world import World
-from jointie.mln.instance import Instance
-from jointie.mln.language.inverses import as_texts, directions, spellings
+from jointie.mln.instance import Atoms, Instance
+from jointie.mln.language.inverses import Spelling, as_texts, directions, spellings
 from jointie.mln.language.syntax import Atom, Constant, Program
 from jointie.solvers.arrays import Bools, Ints
 
@@ -75,23 +76,27 @@ def with_gold_as_scored(program: Program, instance: Instance) -> Instance:
     if not instance.gold:
         return instance
     inverted = program.inverted_predicates
-    scored = {
-        as_texts((name, tuple(row[:-1])))
-        for name in inverted
-        for row in instance.scores.get(name, ())
-    }
+    scored = {as_texts(atom) for atom in _atoms_in(program, instance, instance.scores, scored=True)}
     labelled = [name for name in inverted if instance.gold.get(name) is not None]
     gold: dict[str, dict[object, tuple[object, ...]]] = {name: {} for name in labelled}
     for source, target in directions(program):
         if source.predicate in labelled and not any(isinstance(t, Constant) for t in target.terms):
             gold.setdefault(target.predicate, {})  # all its atoms are labelled by the other's
-    for name in labelled:
-        for row in instance.gold[name]:
-            ways = spellings(program, name, row)
-            for way in [way for way in ways if as_texts(way) in scored] or ways[:1]:
-                gold.setdefault(way[0], {}).setdefault(as_texts(way), way[1])
+    for name, row in _atoms_in(program, instance, instance.gold, scored=False):
+        ways = spellings(program, name, row)
+        for way in [way for way in ways if as_texts(way) in scored] or ways[:1]:
+            gold.setdefault(way[0], {}).setdefault(as_texts(way), way[1])
     respelt = {name: list(rows.values()) for name, rows in gold.items()}
     return replace(instance, gold={**instance.gold, **respelt})
+
+
+def _atoms_in(
+    program: Program, instance: Instance, atoms: Atoms, scored: bool
+) -> Iterator[Spelling]:
+    """Those of the inverted predicates, checked."""
+    own = {name: atoms[name] for name in program.inverted_predicates if atoms.get(name) is not None}
+    for name, given in tabulate(program, [instance], [own], Constants(), scored=scored).items():
+        yield from ((name, row) for row in given.spelt(np.arange(len(given.rows), dtype=np.int32)))
 
 
 def _atoms(

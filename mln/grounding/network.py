@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,6 +22,7 @@ from jointie.mln.grounding.spelling import spelt
 from jointie.mln.grounding.world import constraints_of
 from jointie.mln.instance import Answer, Atoms, Evidence, Instance
 from jointie.mln.language.syntax import Program, Variable
+from jointie.mln.language.weights import have_same_groundings
 from jointie.solvers.arrays import Bools, Floats, Ints
 from jointie.solvers.edits import Indices
 from jointie.solvers.kernels import running_time
@@ -185,17 +185,6 @@ class Network:
         return Entries(*map(np.concatenate, zip(*parts, strict=True)))
 
     @cached_property
-    def source(self) -> Ints:
-        """Per variable, its row in its instance's scores for its predicate; -1 if it has none."""
-        source = filled(len(self.instance), -1)
-        for atoms in self._candidates.values():
-            if atoms.scored:
-                rows = atoms.sources[atoms.own]
-                before = np.cumsum([0, *atoms.scored.counts])[self.instance[atoms.variables]]
-                source[atoms.variables] = np.where(rows >= 0, rows - before, -1)
-        return source
-
-    @cached_property
     def fixed_scores(self) -> Floats:
         """What each instance gains from scored atoms that its facts fix true."""
         gained = np.zeros(len(self.instances))
@@ -204,6 +193,8 @@ class Network:
                 scores = atoms.scores[: atoms.fixed] * self.program.scales.get(name, 1)
                 np.add.at(gained, atoms.relation.rows[: atoms.fixed, 0], scores)
         return gained
+
+    # Between variables and atoms
 
     def atoms(self, variables: Ints) -> list[GroundAtom]:
         """The atoms that the variables stand for, spelt as their instances spell them."""
@@ -283,6 +274,8 @@ class Network:
         """The problem's objective, or a bound on it, on the scale of Markov logic costs."""
         return float(np.maximum(self.problem.scores, 0).sum() - objective)
 
+    # Rows, in the words of the rules
+
     def describe(self, row: int) -> str:
         """The rule in the user's words, with its place and the values of its variables."""
         return self._grounder.describe(*self._located(row))
@@ -302,6 +295,8 @@ class Network:
             row -= len(block.rules)
         raise IndexError(row)
 
+    # Answers
+
     def answers(self, solution: Solution) -> list[Answer]:
         """One per instance, without conflicts."""
         count, owners = len(self.instances), self.component_instance
@@ -319,7 +314,7 @@ class Network:
         for instance, true, status, score, bound in zip(self.instances, *columns, strict=True):
             answer = Answer(instance.id, _STATUS_NAMES[status], score, true)
             answer.text, answer.data = instance.text, instance.data
-            answer.predicates = self.program.predicates
+            answer.declarations = self.program.declarations
             if status == Status.FEASIBLE and math.isfinite(bound):
                 answer.bound = bound
             elif status > Status.FEASIBLE:  # its atoms break a hard rule, or are a mere guess
@@ -334,21 +329,14 @@ class Network:
                 answers[owners[component]].warnings.append(note)
         return answers
 
+    # The same rows under other numbers
+
     def takes_weights_of(self, program: Program) -> bool:
         """Whether the program has these same groundings, so that `reweighted` serves for it."""
         ground = self._grounder.program
         if program is ground:
             return True
-        bare = (replace(each, rules=(), scales={}) for each in (ground, program))
-        if self.deferred or len(program.rules) != len(ground.rules) or not operator.eq(*bare):
-            return False
-        for old, new in zip(ground.rules, program.rules, strict=True):
-            left_out = old.weight == 0 and (old.frozen or not self._grounder.learning)
-            tabled = isinstance(old.weight, Variable) or isinstance(new.weight, Variable)
-            other_rows = left_out or tabled or old.hard or new.hard
-            if old.formula != new.formula or (other_rows and old.weight != new.weight):
-                return False
-        return True
+        return not self.deferred and have_same_groundings(ground, program, self._grounder.learning)
 
     def reweighted(self, program: Program | None = None, scores: Floats | None = None) -> Network:
         """The same constraints under the weights and scales of a program that differs in nothing

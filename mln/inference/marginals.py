@@ -12,14 +12,17 @@ from jointie.mln.constants import text_of
 from jointie.mln.errors import InputError, setting, unknown
 from jointie.mln.grounding.network import Network
 from jointie.mln.inference.conflicts import conflict
+from jointie.mln.language.inverses import as_texts, spellings
 from jointie.mln.language.printer import atom_text
+from jointie.mln.language.syntax import Program
 from jointie.mln.printable import Printable
+from jointie.mln.tables import Tabular, atom_record
 from jointie.solvers import marginals as numeric
 from jointie.solvers.marginals import METHODS, Distribution, Method
 
 
 @dataclass
-class Marginals(Printable):
+class Marginals(Printable, Tabular):
     id: str
     method: str  # exact, sampled or infeasible
     log_z: float | None  # the log of the sum of exp(score) over all answers, if exact
@@ -27,6 +30,7 @@ class Marginals(Printable):
     probabilities: dict[str, list[tuple[Any, ...]]]  # rows of constants and then a probability
     conflict: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    declarations: Program = field(default_factory=lambda: Program({}), compare=False, repr=False)
 
     def __getitem__(self, atom: tuple[Any, ...]) -> float:
         """``marginals["Span", "a", "O"]``; 0 for an atom that is not a candidate."""
@@ -35,7 +39,17 @@ class Marginals(Printable):
         predicate, *constants = atom
         if predicate not in self._by_atom:
             raise unknown("open predicate", predicate, self._by_atom)
-        return self._by_atom[predicate].get(tuple(map(text_of, constants)), 0.0)
+        ways = map(as_texts, spellings(self.declarations, predicate, constants))
+        return max(self._by_atom[name].get(texts, 0.0) for name, texts in ways)
+
+    def records(self) -> list[dict[str, Any]]:
+        """As those of an `Answer`, for every candidate and with its ``probability``."""
+        predicates = self.declarations.predicates
+        return [
+            atom_record(self.id, predicates[name], row[:-1]) | {"probability": row[-1]}
+            for name, rows in self.probabilities.items()
+            for row in rows
+        ]
 
     def json(self) -> dict[str, Any]:
         always = ("id", "method", "log_z", "error", "probabilities")
@@ -127,16 +141,7 @@ def marginals(
     atoms = np.arange(network.atom_count, dtype=np.int32)
     np.maximum.at(errors, network.instance[atoms], found.errors[atoms])
 
-    tables = [
-        {name: [(*row, 1.0) for row in rows] for name, rows in fixed.items()}
-        for fixed in network.true_atoms(np.zeros(len(found.true), bool))
-    ]
-    for (name, constants), instance, probability in zip(
-        network.atoms(atoms), network.instance[atoms], found.true[atoms].tolist(), strict=True
-    ):
-        if name in tables[instance]:
-            tables[instance][name].append((*constants, probability))
-
+    tables = network.with_values(found.true)
     results = []
     for at, instance in enumerate(network.instances):
         if at in infeasible:
@@ -146,5 +151,6 @@ def marginals(
         else:
             result = Marginals(instance.id, "exact", float(log_z[at]), 0.0, tables[at])
         result.warnings = list(network.warnings.get(at, ()))
+        result.declarations = network.program.declarations
         results.append(result)
     return results

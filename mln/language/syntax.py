@@ -195,6 +195,11 @@ class Program:
         return tuple(name for name, predicate in self.predicates.items() if not predicate.closed)
 
     @cached_property
+    def declarations(self) -> Program:
+        """Just the predicates and their inverses, which results keep."""
+        return Program(self.predicates, inverses=self.inverses)
+
+    @cached_property
     def inverted_predicates(self) -> tuple[str, ...]:
         """Those that an `#inverse` names."""
         named = {atom.predicate for pair in self.inverses for atom in (pair.left, pair.right)}

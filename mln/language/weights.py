@@ -72,6 +72,21 @@ def with_bias(program: Program, predicate: str, bias: float, label: str | None =
     return replace(program, rules=(*kept, rule) if bias else tuple(kept))
 
 
+def have_same_groundings(old: Program, new: Program, learning: bool) -> bool:
+    """Whether they differ only in numbers that change no row. Learning keeps a weight of 0."""
+    if len(old.rules) != len(new.rules):
+        return False
+    if replace(old, rules=(), scales={}) != replace(new, rules=(), scales={}):
+        return False
+    for before, after in zip(old.rules, new.rules, strict=True):
+        left_out = before.weight == 0 and (before.frozen or not learning)
+        tabled = isinstance(before.weight, Variable) or isinstance(after.weight, Variable)
+        other_rows = left_out or tabled or before.hard or after.hard
+        if before.formula != after.formula or (other_rows and before.weight != after.weight):
+            return False
+    return True
+
+
 def with_weight(rule: Rule, weight: float) -> Rule:
     """With another weight, and text that says so."""
     return replace(rule, weight=weight, text=rule_text(replace(rule, weight=weight, label=None)))

@@ -98,7 +98,7 @@ class Stack:
             instance = member.instance
             answers[member.number] = Answer(
                 instance.id, "optimal", score, true, warnings=warnings, text=instance.text,
-                data=instance.data, predicates=self.program.predicates,
+                data=instance.data, declarations=self.program.declarations,
             )  # fmt: skip
         return answers
 
@@ -114,8 +114,9 @@ class Stack:
                 )
                 tables[name] = [(*row[:-1], value) for row, value in rows]
             results[member.number] = Marginals(
-                member.instance.id, "exact", log_z, 0.0, tables, warnings=warnings
-            )
+                member.instance.id, "exact", log_z, 0.0, tables, warnings=warnings,
+                declarations=self.program.declarations,
+            )  # fmt: skip
         return results
 
     def _answered(self, found: BatchReading) -> Iterator[tuple[int, Member, float, list[str]]]:

@@ -170,6 +170,7 @@ def test_an_answer_is_a_table_that_reads_back_and_a_graph(convert):
     table = getattr(answer, convert)()
     assert list(table.columns) == ["id", "predicate", "span", "type", "span_2", "relation"]
     assert rules.best({}, {"Entity": table, "Relation": table}).true == answer.true
+    assert list(getattr(rules.best({}), convert)().columns) == list(table.columns)
     graph = answer.to_networkx()
     assert dict(graph.nodes(data="Entity")) == {1: "Person", 2: "Firm"}
     assert list(graph.edges(data="relation")) == [(1, 2, "Works_for")]

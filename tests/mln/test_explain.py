@@ -136,3 +136,22 @@ def test_the_command(cli, tmp_path):
     assert stuck.code == 3 and "cannot hold together" in stuck.out
     missing = cli("explain", rules, lines, "--id", "stuk")
     assert missing.code == 2 and "did you mean 'stuck'" in missing.err
+
+
+def test_under_a_threshold_the_answer_that_is_explained_is_the_one_that_is_decoded():
+    rules = Rules.parse("P(t) Q(t) #threshold P 0.3 #threshold Q 0.9  1 P(x) => Q(x)")
+    scores = {"P": {"A": 0.1}, "Q": {"A": -1.0}}
+    found = rules.explain(scores, atom="P(A)")
+    assert found.answer.true == rules.best(scores).true == {"P": [("A",)], "Q": []}
+    assert found.why.cost == pytest.approx(rules.marginals(scores)["P", "A"] - 0.3)
+    assert [breach.cost for breach in found.paid] == [1]
+    assert "probability less its threshold" in str(found)
+
+
+@pytest.mark.parametrize(
+    ("gold", "broken"), [(None, 0), ([(0, "I"), (0, "B")], 0), ([(0, "I")], 1), ([], 1)]
+)
+def test_gold_may_be_unlabelled_or_a_set_of_labels(gold, broken):
+    rules = Rules.parse("Tag(token, tag!) Tag(i, I) => Tag(i - 1, B).")
+    instance = Instance({"Tag": {0: {"B": 0, "I": 2}}}, gold={"Tag": gold})
+    assert len(rules.explain(instance).gold) == broken

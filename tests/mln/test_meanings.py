@@ -78,6 +78,23 @@ def test_rules_see_both_spellings_and_answers_list_the_scored_one():
     assert answer.score == 10
 
 
+def test_every_question_knows_every_spelling():
+    rules = Rules.parse(TIMES)
+    pairs = {(1, 2): (2, 0), (2, 1): (0, 1), (2, 3): (1, 0)}
+    scores = {"Rel": {pair: {"BEFORE": a, "AFTER": b} for pair, (a, b) in pairs.items()}}
+    assert [answer.score for answer in rules.k_best(scores, k=9)] == [2.5, 1.5, 1, 0]
+    assert ("Rel", 3, 2, "AFTER") in rules.best(scores)
+    found, sigmoid = rules.marginals(scores), lambda score: 1 / (1 + math.exp(-score))
+    assert len(found.to_polars()["probability"]) == 6
+    assert found["Rel", 2, 1, "AFTER"] == pytest.approx(sigmoid(1.5))
+    assert found["Rel", 3, 2, "AFTER"] == pytest.approx(sigmoid(1))
+    assert rules.best(scores, thresholds={"Rel": 0.5}).true == rules.best(scores).true
+    assert rules.explain(scores, atom="Rel(3, 2, AFTER)").why.cost == 1
+    assert rules.explain(scores, {"Rel": [(3, 4, "BEFORE")]}, atom="Rel(4, 3, AFTER)").why.value
+    with pytest.raises(InputError, match="takes 3 arguments"):
+        rules.best(Instance(scores, gold={"Rel": [3]}))
+
+
 def test_gold_and_metrics_take_either_spelling():
     program = parse_program(TIMES)
     both = {"Rel": [(1, 2, "BEFORE"), (2, 1, "AFTER")]}

@@ -178,7 +178,9 @@ def _gains(network: Network, spans: int, types: int) -> tuple[np.ndarray, np.nda
     """By span and type: the weight of the soft groundings that the atom mends, less those that it
     breaks, and the same count for hard ones. No grounding ties two spans, so all go at once."""
     problem, atoms = network.problem, network.atom_count
-    span, kind = np.divmod(network.source[:atoms], types)
+    rows = np.full(atoms, -1)
+    rows[network.entries.variable] = network.entries.row
+    span, kind = np.divmod(rows, types)
     components = problem.constraints.components
     span_of_component = np.zeros(components.number, np.int64)
     span_of_component[components.of_variable[:atoms]] = span

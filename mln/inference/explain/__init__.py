@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from jointie.mln.grounding.network import Network
 from jointie.mln.inference.best import answers_of
@@ -20,10 +20,20 @@ from jointie.mln.inference.lazy import including
 from jointie.mln.instance import Answer, Atoms, listing
 from jointie.mln.language.printer import atom_text
 from jointie.mln.printable import Printable
+from jointie.solvers.arrays import Bools
 from jointie.solvers.problem import Options, Solution, Status
 from jointie.solvers.solver import Solver
 
-__all__ = ["Audit", "Breach", "Explanation", "Why", "audit", "explain", "local_values"]
+__all__ = [
+    "Audit",
+    "Breach",
+    "Explanation",
+    "Why",
+    "audit",
+    "by_marginals",
+    "explain",
+    "local_values",
+]
 
 SHOWN = 30  # lines of one list, when printed
 
@@ -38,6 +48,7 @@ class Explanation(Printable):
     gold: list[Breach] | None = None  # None without gold
     outside: list[str] = field(default_factory=list)  # gold atoms that are not candidates
     why: Why | None = None
+    by_marginals: bool = False  # thresholds chose the answer
 
     def __str__(self) -> str:
         answer = self.answer
@@ -46,8 +57,12 @@ class Explanation(Printable):
             title += f", score {answer.score:.6g}"
             title += "\n" + _wrapped(listing(answer) or ["no atom is true"])
         parts = [title, *(f"warning: {warning}" for warning in answer.warnings)]
+        if self.by_marginals:
+            parts.append("Under #threshold, an atom's score is its probability less its threshold.")
         if answer.conflict:
             heading = "These hard rules cannot hold together, though they can without any one:"
+            if len(answer.conflict) == 1:
+                heading = "With these facts and candidates, this cannot hold:"
             parts.append("\n  ".join((heading, *answer.conflict)))
         if self.why:
             return "\n\n".join((*parts, str(self.why)))
@@ -71,17 +86,27 @@ def explain(
     reason = None
     if atom is not None and best.status <= Status.FEASIBLE:
         network, best, reason = why(network, best, atom, solver, options)
-    [answer], local = answers_of(network, best), local_values(network)
-    worlds = (local, best.values) if best.status <= Status.FEASIBLE else (local,)
-    network = including(network, *worlds)
+    [answer] = answers_of(network, best)
+    return _compared(network, answer, best.values, reason)
+
+
+def by_marginals(network: Network, answer: Answer, reason: Why | None) -> Explanation:
+    """For an answer that thresholds chose, which need not be the best one of the network."""
+    found = _compared(network, answer, network.assignment([answer.true]), reason)
+    return replace(found, by_marginals=True)
+
+
+def _compared(network: Network, answer: Answer, values: Bools, reason: Why | None) -> Explanation:
+    local, is_found = local_values(network), answer.score is not None
+    network = including(network, local, values) if is_found else including(network, local)
     found = Explanation(answer, breaches(network, local), why=reason)
-    if best.status <= Status.FEASIBLE:
+    if is_found:
         (before,), after = network.true_atoms(local), answer.true
         found.added, found.removed = _texts(lacking(after, before)), _texts(lacking(before, after))
-        found.paid = breaches(network, best.values)
+        found.paid = breaches(network, values)
     if network.instances[0].gold is not None:
-        labelled, values, (outside,) = gold_world(network)
-        found.gold, found.outside = breaches(labelled, values), _texts(outside)
+        labelled, gold, (outside,) = gold_world(network)
+        found.gold, found.outside = breaches(labelled, gold), _texts(outside)
     return found
 
 

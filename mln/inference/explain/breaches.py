@@ -12,8 +12,9 @@ from jointie.mln.grounding import MAX_SIZE, ground
 from jointie.mln.grounding.network import KEY, Network
 from jointie.mln.inference.choice import solver_of
 from jointie.mln.inference.conflicts import breached, groundings
-from jointie.mln.inference.gold import labelled_variables, labels_of, lacking
+from jointie.mln.inference.gold import labelled_variables, labels_of, lacking, with_label_sets
 from jointie.mln.inference.lazy import including
+from jointie.mln.inference.prepared import FALSE, FREE, TRUE
 from jointie.mln.instance import Atoms, Instance
 from jointie.solvers.arrays import Bools
 from jointie.solvers.conflict import BACKGROUND, least_violating
@@ -70,8 +71,11 @@ def gold_world(network: Network) -> tuple[Network, Bools, list[Atoms]]:
     # The gold may add candidates, so a limit that the instance kept is not held against it.
     limit, lazy = max(network.limit, MAX_SIZE), bool(network.deferred)
     network = ground(network.program, widened, limit=limit, lazy=lazy)
-    labels = [each.gold or {} for each in widened]
+    labels = labels_of(network)
     values, labelled = network.assignment(labels), labelled_variables(network, labels)
+    states = with_label_sets(network, np.where(values, TRUE, FALSE).astype(np.int8))
+    in_sets = values & (states == FREE)  # several labels for one key, of which any is right
+    labelled &= ~in_sets
     if labelled[network.predicate >= 0].all():
         return including(network, values), values, outside
 

@@ -15,6 +15,7 @@ from jointie.mln.inference.gold import lacking
 from jointie.mln.inference.lazy import including, solve_lazily
 from jointie.mln.instance import Answer
 from jointie.mln.language.atoms import parse_atom
+from jointie.mln.language.inverses import spellings
 from jointie.mln.language.printer import atom_text
 from jointie.mln.printable import Printable
 from jointie.solvers.arrays import Bools, Ints
@@ -73,7 +74,8 @@ def why(
         return _why_variable(network, best, variable, atom, solver, options)
     if predicate.closed:
         raise InputError(f"{name} is closed, so the facts decide it; ask about an open predicate")
-    if lacking({name: [constants]}, network.true_atoms(best.values)[0]):
+    [true], ways = network.true_atoms(best.values), spellings(network.program, name, constants)
+    if all(lacking({other: [row]}, true) for other, row in ways):
         reason = "it is not a candidate, as it has no score and no := makes it."
         return network, best, Why(atom, False, reason)
     return network, best, Why(atom, True, "the facts say so.")
