@@ -48,7 +48,7 @@ class Cause(Record):
     ``rules``: it does so only without all of them.
     ``candidate``: the atom is not among the system's candidates.
     ``tie``: an answer with the other value scores the same.
-    ``solver``: an answer with the other value scores more, and its solver missed it.
+    ``solver``: its solver is not exact, and another search gives the other value.
     """
 
     kind: Literal["rule", "rules", "candidate", "tie", "solver"]

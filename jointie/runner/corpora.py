@@ -50,11 +50,12 @@ class Fold:
 
 
 def task_of(experiment: Experiment, folder: Path) -> Task[Any]:
+    options = experiment.model_dump(include={"ignore", "kind"})
     if experiment.task != Instances.name:
-        return get_task(experiment.task).with_options(ignore=experiment.ignore)
+        return get_task(experiment.task).with_options(**options)
     if experiment.rules is None:
         raise InputError("expected a 'task', or 'rules' for a corpus of plain instances")
-    return Instances(locate(experiment.rules, folder), experiment.ignore)
+    return Instances(locate(experiment.rules, folder), **options)
 
 
 def code_version(task: Task[Any]) -> str:

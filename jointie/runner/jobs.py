@@ -12,6 +12,7 @@ from jointie import cache
 from jointie.cache import Arrays
 from jointie.mln.errors import InputError, spelling_settings
 from jointie.runner.executors import Workers
+from jointie.runner.manifest import as_key
 from jointie.runner.progress import Progress, logging_as
 from jointie.runner.provenance import engine_version
 from jointie.solvers.solver import SolverUnavailable
@@ -100,7 +101,7 @@ def _perform(job: Job, wanted: str) -> Outcome:
     try:
         if engine_version() != wanted:
             raise InputError("a worker has another version of jointie; install this one there")
-        with logging_as(job.name), spelling_settings("'{}' in the manifest".format):
+        with logging_as(job.name), spelling_settings(as_key):
             return cache.cached_arrays(job.stage, job.key, job.work, job.fresh)
     except Exception as error:
         return Failure.of(job.name, error)

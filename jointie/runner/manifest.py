@@ -19,6 +19,7 @@ from pydantic import (
 
 from jointie.mln.errors import InputError, Place, unknown
 from jointie.mln.files import read_text
+from jointie.mln.instance import Kind
 from jointie.validation import Strict, Values, blaming, check_names, validated
 
 FORMAT = 1
@@ -102,6 +103,7 @@ class Experiment(Strict):
     notes: Notes = []
     task: str = "instances"
     rules: str | None = None
+    kind: Kind | None = None
     ignore: list[str] = []
     corpus: str
     split: Values = {}
@@ -146,6 +148,11 @@ class Manifest(Strict):
     not_run: str | None = None
     sample: str | None = None
     experiments: Annotated[dict[str, Experiment], Field(min_length=1)]
+
+
+def as_key(setting: str) -> str:
+    """How an error names a setting to someone who runs a manifest."""
+    return f"'{setting}' in the manifest"
 
 
 def shipped() -> dict[str, Path]:

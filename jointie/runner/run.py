@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jointie import data
+from jointie.mln.errors import spelling_settings
 from jointie.report.cards import Disagreements
 from jointie.report.results import FailedJob, Results, SolverRun
 from jointie.runner import corpora, provenance
 from jointie.runner.executors import open_workers
 from jointie.runner.jobs import Failure, execute
-from jointie.runner.manifest import Manifest
+from jointie.runner.manifest import Manifest, as_key
 from jointie.runner.plan import Plan
 from jointie.runner.progress import Progress
 from jointie.runner.results import Collected
@@ -48,7 +49,7 @@ def _failed_job(failure: Failure, number: int) -> FailedJob:
 
 
 def absent_corpora(manifest: Manifest, path: Path) -> list[Path]:
-    with blaming(path):
+    with blaming(path), spelling_settings(as_key):
         wanted = [
             corpora.corpus_path(corpora.task_of(it, path.parent), it.corpus, path.parent)
             for it in manifest.experiments.values()
@@ -65,7 +66,7 @@ def run(
 ) -> Finished:
     plans = []
     for name, experiment in manifest.experiments.items():
-        with blaming(path), blaming(f"experiment '{name}'"):
+        with blaming(path), blaming(f"experiment '{name}'"), spelling_settings(as_key):
             plans.append(Plan(name, experiment, path.parent, scheduler is not None, retime))
     with open_workers(jobs, scheduler) as workers:
         outcomes = execute((job for plan in plans for job in plan.jobs()), workers, Progress())

@@ -137,7 +137,7 @@ function explanation(system, { kind, rules }, chosen) {
     rules: `Without these rules together, ${system} would ${otherwise}:`,
     candidate: `It is not among the candidates of ${system}.`,
     tie: `For ${system} it is a tie: it could ${otherwise} and score the same.`,
-    solver: `The solver of ${system} decided: an exact search would ${otherwise}.`,
+    solver: `The solver of ${system} decided: another search under the same rules would ${otherwise}.`,
   }[kind];
   const cited = rules.map(citedRule);
   const more = kind === "rule" ? cited.splice(RULES_SHOWN) : [];

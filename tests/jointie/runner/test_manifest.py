@@ -14,6 +14,8 @@ MISTAKES = {
     "seeds = [0, 0]": "seeds: 0 is listed twice",
     "seeds = 3": "seeds: input should be a valid list, found 3",
     "time_limit = nan": "time_limit: input should be a finite number",
+    "kind = 'probs'": "'probabilities'",
+    "kind = 'logits'": "the task toy does not take",
     "format = 2": "has format 2",
     "[experiments.a]\nsolver = 'x'": "experiments.a: unknown key 'solver'; did you mean 'solvers'?",
     "[[experiments]]": "expected tables such as [experiments.NAME]",

@@ -1,4 +1,6 @@
 import json
+import math
+import random
 from dataclasses import replace
 from statistics import fmean
 
@@ -204,3 +206,25 @@ def test_the_sample_runs_in_place_of_an_absent_corpus(lab, cli, monkeypatch):
     done = cli("run", "real.toml", "--or-sample", "--jobs", 1)
     assert done.code == 0 and "synthetic sample data" in done.out
     assert done.out.endswith("jointie data fetch norec && jointie run real.toml\n")
+
+
+def test_probabilities_are_refused_until_the_manifest_says_so_and_then_equal_logits(lab, cli):
+    def run(to_score, *flags):
+        logits = random.Random(0)
+        with (lab.folder / "scored.jsonl").open("w") as file:
+            for number in range(20):
+                scores = [[item, to_score(logits.gauss(-item, 1))] for item in range(3)]
+                line = {"id": number, "scores": {"Pick": scores}, "gold": {"Pick": [[0]]}}
+                print(json.dumps(line), file=file)
+        done = cli("run", "mine.toml", "--jobs", 1, "--out", "run", *flags)
+        return done if done.code else json.loads((lab.folder / "run/results.json").read_text())
+
+    def probability(logit):
+        return 1 / (1 + math.exp(-logit))
+
+    (lab.folder / "rules.mln").write_text("Pick(item)\nCOUNT(i: Pick(i)) <= 1.\n")
+    text = 'rules = "rules.mln"\ncorpus = "scored.jsonl"\nsystems = ["pipeline", "ilp"]'
+    (lab.folder / "mine.toml").write_text(text)
+    refused = run(probability)
+    assert refused.code == 2 and "'kind' in the manifest" in refused.err
+    assert scores(run(probability, "--set", "kind=probabilities")) == scores(run(float))
