@@ -53,6 +53,7 @@ nav:  # docs/hooks.py adds a page for each command
       - docs/structures.md
       - docs/probabilities.md
       - docs/explanations.md
+      - docs/discovery.md
       - docs/learning.md
       - docs/layer.md
   - Tasks and experiments:

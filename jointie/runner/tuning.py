@@ -49,8 +49,9 @@ def fit(
         return task.count(gold[index], task.label(blank[index], scores[index], true))
 
     trials = Trials(under, scores, count, objective, limits)
-    best, record["dev"] = trials.best(grid)
-    record["trials"], record["scores"] = trials.made, trials.tally(best).scores()
+    best = trials.best(grid)
+    record |= {"dev": trials.value(best), "scores": trials.tally(best).scores()}
+    record["trials"] = trials.made
     return under(best), record
 
 

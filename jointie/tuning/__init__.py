@@ -33,6 +33,11 @@ class Tuned:
     warnings: list[str]  # those of the answers under the rules as they were
 
     def summary(self) -> str:
+        if self.after == self.before:
+            return (
+                f"In {self.trials} trials, no change clearly beat the rules as they are:"
+                f" {self.metric} stays {100 * self.before:.1f}."
+            )
         way = "by marginals" if self.program.thresholds else "by the best answer"
         return (
             f"On these instances, {self.metric} went from {100 * self.before:.1f} to"
@@ -60,7 +65,8 @@ def tune(
     limits = {name: getattr(engine, name) for name in ("solver", "time_limit", "max_size", "seed")}
     scores = [{"instance": instance} for instance in measure.instances]
     trials = Trials(under, scores, measure.count, [measure.key], limits)
-    settings, after = trials.best(grid)
+    settings = trials.best(grid)
+    after = trials.value(settings)
     program = _tidied(under(settings)) if after > before else engine.program
     return Tuned(program, measure.name, before, max(before, after), trials.made, warnings)
 

@@ -44,13 +44,19 @@ def test_the_summary_gives_what_the_rules_then_score():
     assert tuned.tune(instances).training.after >= tuned.training.after
 
 
+def test_settings_that_are_right_already_are_not_fitted_to_noise():
+    rules = Rules.parse(PICKS)
+    changed = [str(rules.tune(picks(30, 0, seed=seed))) != str(rules) for seed in range(5)]
+    assert sum(changed) <= 1
+
+
 def test_marginals_are_chosen_where_no_single_answer_does_as_well():
     """Rivals share their probability, so a lone atom of a lower score is the likelier."""
     rules = Rules.parse("Pick(item)\n*Rival(item)\nCOUNT(a: Rival(a), Pick(a)) <= 1.")
     rivals = [(f"r{n}", 1.0 + n / 100) for n in range(5)]
     facts = {"Rival": [[name] for name, _ in rivals]}
     instance = Instance({"Pick": [*rivals, ("lone", 0.5)]}, facts, {"Pick": [["lone"]]}, "1")
-    tuned = rules.tune([instance])
+    tuned = rules.tune([instance] * 8)
     assert "#threshold Pick" in str(tuned) and tuned.best(instance)["Pick"] == [("lone",)]
 
 

@@ -16,19 +16,19 @@ from tests.mln.asking import best
 
 def test_a_small_grid_is_searched_in_full_and_ties_go_to_the_default():
     grid = {"a": [0, 1], "b": [0, 1]}
-    assert search(grid, lambda it: it["a"] * it["b"]) == ({"a": 1, "b": 1}, 1)
-    assert search(grid, lambda it: 0)[0] == {"a": 0, "b": 0}
+    assert search(grid, lambda it: it["a"] * it["b"]) == {"a": 1, "b": 1}
+    assert search(grid, lambda it: 0) == {"a": 0, "b": 0}
 
 
 def test_a_large_grid_is_climbed_until_no_single_change_helps():
     grid = dict.fromkeys("abc", range(10))
-    trials = []
+    trials = set()
 
     def value(it):  # the best `a` depends on `b`, so one pass is not enough
-        trials.append(it)
+        trials.add(tuple(it.values()))
         return -abs(it["a"] - it["b"]) - 2 * abs(it["b"] - 7) - abs(it["c"] - 3)
 
-    found, _ = search(grid, value)
+    found = search(grid, value)
     assert found == {"a": 7, "b": 7, "c": 3} and len(trials) < 100
 
 
