@@ -56,8 +56,10 @@ class Constraints:
 
     def holds(self, values: Bools) -> Bools:
         """Which rows the assignment satisfies."""
-        true = values[self.literals >> 1] != (self.literals & 1).astype(bool)
-        counts = np.diff(np.concatenate(([0], np.cumsum(true)))[self.starts])
+        true = np.zeros(len(self.literals) + 1, np.int32)
+        true[1:] = values.take(self.literals >> 1) ^ (self.literals & 1)
+        before = true.cumsum(out=true).take(self.starts)
+        counts = before[1:] - before[:-1]
         return (self.low <= counts) & (counts <= self.high)
 
 

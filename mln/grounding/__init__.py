@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from operator import length_hint
 
 from jointie.mln.errors import InputError
-from jointie.mln.grounding.cuts import add_or_defer
+from jointie.mln.grounding.cuts import add_rules
 from jointie.mln.grounding.grounder import Grounder
 from jointie.mln.grounding.inverses import with_gold_as_scored
 from jointie.mln.grounding.network import Network
@@ -93,6 +93,5 @@ def _ground(
         from jointie.mln.grounding.structures import add_structures  # SciPy is slow to import
 
         add_structures(grounder, lazy)
-    for rule in grounder.rules:
-        add_or_defer(grounder, rule, clock, lazy and not learning)
+    add_rules(grounder, clock, lazy and not learning)
     return Network.of(grounder, started)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 import numpy as np
 
 from jointie.mln.errors import InputError, setting
+from jointie.mln.grounding.bindings import FAMILY
 from jointie.mln.grounding.grounder import Cut, Grounder
 from jointie.mln.grounding.kernels import FALSE
 from jointie.mln.grounding.relation import Relation, filled
@@ -29,17 +30,62 @@ from jointie.solvers.solver import Clock
 WASTEFUL = 1_000_000  # literals in one rule, and
 WASTEFUL_PER_ATOM = 20  # literals for each atom of the network
 DENSE = 3  # how many times as large a rule may be if each check must read all its groundings
-ROUND = 300_000  # literals that one rule adds in one round
+MANY_ATOMS = 1_000  # of one predicate in one instance, and
+RARE = 0.05  # the share of them that may score as true, for grounding from the true atoms to pay
+ROUND = 2_000_000  # literals that one rule adds in one round
 
 
-def add_or_defer(grounder: Grounder, rule: CompiledRule, clock: Clock, lazy: bool) -> None:
+def add_rules(grounder: Grounder, clock: Clock, lazy: bool) -> None:
+    """With ``lazy``, a rule may wait until an answer violates it."""
+    rare = _rarely_true(grounder) if lazy else set()
+    waiting = [it for it in grounder.rules if _needs_true(it, rare) and not it.needs_helpers]
+    # Rules that grow no faster than the data are quicker ground at once than in rounds.
+    if not any(_joins_freely(rule, rare) for rule in waiting):
+        waiting = []
+    for rule in grounder.rules:
+        if rule in waiting:
+            grounder.deferred.append(LazyRule(grounder, rule))
+        else:
+            _add_or_defer(grounder, rule, clock, lazy)
+
+
+def _rarely_true(grounder: Grounder) -> set[str]:
+    """The predicates that have many candidates in some instance, nearly all scored as false."""
+    rare: set[str] = set()
+    if grounder.program.structures:  # their methods need the rows that hang on their arcs
+        return rare
+    for name, atoms in grounder.candidates.items():
+        predicate = grounder.program.predicates[name]
+        if len(atoms.scores) >= MANY_ATOMS and (predicate.optional or not predicate.labels):
+            instances = atoms.relation.rows[:, 0]
+            sizes = np.bincount(instances)
+            likely = np.bincount(instances[atoms.scores >= 0], minlength=len(sizes))
+            if ((sizes >= MANY_ATOMS) & (likely <= RARE * sizes)).any():
+                rare.add(name)
+    return rare
+
+
+def _needs_true(rule: CompiledRule, predicates: Set[str]) -> bool:
+    """Whether only true atoms of these predicates can violate it."""
+    return all(not predicates.isdisjoint(way) for way in rule.triggers)
+
+
+def _joins_freely(rule: CompiledRule, predicates: Set[str]) -> bool:
+    """Whether it joins atoms of these predicates to each other, with no fact to say which."""
+    joined = ([name for name in way if name != FAMILY] for way in rule.triggers)
+    return any(len(names) > 1 and predicates >= set(names) for names in joined)
+
+
+def _add_or_defer(grounder: Grounder, rule: CompiledRule, clock: Clock, lazy: bool) -> None:
     """Ground the rule in full, unless that is wasteful or too slow and there is another way."""
     may_wait = lazy and not rule.needs_helpers and grounder.size <= grounder.world.limit
     most = max(WASTEFUL, WASTEFUL_PER_ATOM * grounder.atom_count) if may_wait else math.inf
     world = grounder.world
     helpers, variables = len(world.helpers), world.variables
     try:
-        world.budget = Budget(most * (1 if rule.sparse else DENSE), clock)
+        world.budget = Budget(
+            most if _needs_true(rule, grounder.uncertain) else DENSE * most, clock
+        )
         grounder.add(rule)
     except (TooLarge, OutOfTime) as error:
         world.helpers[helpers:], world.variables = [], variables
@@ -108,7 +154,8 @@ class LazyRule:
         """
         world, added = self.grounder.world, Relation.true(self._added)
         for name, atoms in self.grounder.candidates.items():
-            world[in_answer(name)] = Relation.true(atoms.relation.rows[atoms.holding(values)])
+            true = np.flatnonzero(atoms.holding(values))
+            world[in_answer(name)] = Relation.true(atoms.relation.rows.take(true, 0))
         for number, (block, done) in enumerate(self.rule.blocks(world, broken)):
             block = _only(block, self._violates(values, block))
             clause = filled(len(block.rules), number % len(self.rule.gates))

@@ -112,12 +112,14 @@ class CompiledRule:
         return CompiledRule(self._program, self.family, known, self._uncertain, violated_only=True)
 
     @cached_property
-    def sparse(self) -> bool:
-        """Whether only true atoms can violate it, so that a sparse answer is quick to check."""
-        return not isinstance(self.rule.weight, Variable) and all(
-            any(self._in_answer(literal) != literal for literal in way)
-            for way in ways(self._costly, self._uncertain)
-        )
+    def triggers(self) -> list[list[str]]:
+        """For each way to violate it, the predicates of the atoms that must be true."""
+        if isinstance(self.rule.weight, Variable):  # a table has both signs
+            return [[]]
+        return [
+            [it.base.predicate for it in way if it.positive and isinstance(it.base, Atom)]
+            for way in ways(self._costly, ())
+        ]
 
     @property
     def _costly(self) -> Node:

@@ -5,14 +5,16 @@ Both are kept by instance and not by component, since rows that are still missin
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from jointie.mln.grounding.network import Network
 from jointie.solvers.arrays import Bools, Floats, Ints, totals
-from jointie.solvers.components import objectives, split
-from jointie.solvers.edits import only_variables
+from jointie.solvers.components import split
+from jointie.solvers.cost_shifting import shifted_bounds
+from jointie.solvers.edits import folded, only_rows, only_variables
 from jointie.solvers.problem import Options, Problem, Solution, Status
 from jointie.solvers.solver import Solver, solution_of
 
@@ -70,66 +72,81 @@ class Incumbent:
             np.where(feasible, Status.OPTIMAL, Status.INFEASIBLE),
             np.where(feasible, Status.FEASIBLE, Status.UNKNOWN),
         ).astype(np.int8)
-        parts, reached = split(problem.constraints), objectives(problem, self.values)
-        owners = component_owners(self._instance, problem)
+        parts, owners = split(problem.constraints), component_owners(self._instance, problem)
+        reached = _objectives(parts.of_variable, parts.number, problem, self.values)
         bounds, notes = reached.copy(), {}
-        for instance in range(len(statuses)):
-            own, objective = np.flatnonzero(owners == instance), self.objectives[instance]
-            if len(own) == 0:
+        for instance, objective in enumerate(self.objectives.tolist()):
+            own = owners == instance
+            if not own.any():
                 continue
-            bound = objective if settled[instance] else max(objective, self.bounds[instance])
+            first = int(own.argmax())
             if not feasible[instance]:
                 reached[own], bounds[own] = -np.inf, 0
-            elif not np.isclose(listed := reached[own].sum(), objective, 1e-12, 0):
-                reached[own[0]] += objective - listed
-                bounds[own[0]] = reached[own[0]]
+            elif not math.isclose(listed := reached.sum(where=own), objective, rel_tol=1e-12):
+                bounds[first] = reached[first] = reached[first] + objective - listed
             if statuses[instance] != Status.OPTIMAL:
-                bounds[own[0]] += bound - bounds[own].sum()
+                bounds[first] += max(objective, self.bounds[instance]) - bounds.sum(where=own)
             if instance in self._notes and not settled[instance]:
-                notes[int(own[0])] = self._notes[instance]
+                notes[first] = self._notes[instance]
         return Solution(self.values, parts.of_variable, statuses[owners], reached, bounds, notes)
 
 
 def solve_relaxation(
     network: Network, problem: Problem, solver: Solver, options: Options, start: Bools | None = None
 ) -> Relaxed:
-    """The solver is spared the variables that are in no row, which are often nearly all."""
-    values, in_rows = problem.scores > 0, variables_in_rows(problem)
-    smaller, count = only_variables(problem, in_rows), len(network.instances)
-    if start is None:
-        found = solver.solve(smaller, options)
-    else:
-        found = solver.improve(smaller, solution_of(smaller, start[in_rows]), options)
-    others = np.flatnonzero(values & ~in_rows)
-    values[in_rows] = found.values
+    """The solver is spared the soft rows of one literal, which become scores, and the variables
+    that are then in no row. Either may be nearly all."""
+    simpler, count = folded(problem), len(network.instances)
+    values, in_rows = simpler.scores > 0, variables_in_rows(simpler)
+    bounds, statuses, notes = np.zeros(count), np.zeros(count, np.int8), dict[int, str]()
+    if in_rows.any():
+        smaller, instance = only_variables(simpler, in_rows), network.instance[in_rows]
+        if start is None:
+            found = solver.solve(smaller, options)
+        else:
+            found = solver.improve(smaller, solution_of(smaller, start[in_rows]), options)
+        values[in_rows], owners = found.values, component_owners(instance, smaller)
+        np.maximum.at(statuses, owners, found.statuses)
+        notes = {int(owners[component]): note for component, note in found.notes.items()}
+        if found.status != Status.OPTIMAL:
+            bounds = totals(owners, np.where(found.bounds > -np.inf, found.bounds, 0), count)
+            if solver.chooses_methods:
+                bounds = np.minimum(bounds, shifted_bounds(smaller, instance, count))
+            bounds += _set_aside(network, problem, values & ~in_rows)
 
-    owners = np.zeros(len(found.statuses), np.int32)
-    owners[found.component] = network.instance[in_rows]
-    statuses = np.zeros(count, np.int8)
-    np.maximum.at(statuses, owners, found.statuses)
     reached = instance_objectives(network, problem, values)
-    bounds = totals(network.instance[others], problem.scores[others], count)
-    bounds += totals(owners, np.where(found.statuses == Status.INFEASIBLE, 0, found.bounds), count)
     bounds = np.where(statuses == Status.OPTIMAL, reached, bounds)
     bounds[statuses == Status.INFEASIBLE] = -np.inf
     proven = (statuses == Status.OPTIMAL) | (statuses == Status.INFEASIBLE)
-    notes = {int(owners[component]): note for component, note in found.notes.items()}
     return Relaxed(values, reached, bounds, proven, notes)
+
+
+def _set_aside(network: Network, problem: Problem, others: Bools) -> Floats:
+    """By instance, what the solver did not see: the unit rows, and the true variables in no row."""
+    is_unit = (np.diff(problem.constraints.starts) == 1) & (problem.weights < np.inf)
+    units = only_rows(problem, np.flatnonzero(is_unit))
+    return instance_objectives(network, units, others)
 
 
 def instance_objectives(network: Network, problem: Problem, values: Bools) -> Floats:
     """Each instance's objective; -inf where the values break a hard row."""
-    rows, count = problem.constraints, len(network.instances)
+    return _objectives(network.instance, len(network.instances), problem, values)
+
+
+def _objectives(group: Ints, count: int, problem: Problem, values: Bools) -> Floats:
+    """Of each group of variables. It reads only the true ones, which are often few."""
+    rows = problem.constraints
     true, violated = np.flatnonzero(values), np.flatnonzero(problem.violated(values))
-    owners = network.instance[rows.literals[rows.starts[violated]] >> 1]
-    gained = totals(network.instance[true], problem.scores[true], count)
-    return gained - totals(owners, np.abs(problem.weights[violated]), count)
+    reached = totals(group[true], problem.scores[true], count)
+    owners = group[rows.literals[rows.starts[violated]] >> 1]
+    np.subtract.at(reached, owners, np.abs(problem.weights[violated]))
+    return reached
 
 
 def component_owners(instance: Ints, problem: Problem) -> Ints:
     """The instance of each component, from that of each variable."""
     parts = split(problem.constraints)
-    owners: Ints = instance[parts.variables[parts.variable_starts[:-1]]]
+    owners: Ints = instance.take(parts.variables.take(parts.variable_starts[:-1]))
     return owners
 
 

@@ -7,9 +7,10 @@ The search ends when the incumbent meets the bound.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,6 +25,7 @@ from jointie.mln.inference.incumbent import (
     solve_relaxation,
 )
 from jointie.solvers.arrays import Bools, Floats
+from jointie.solvers.auto import WalkSat
 from jointie.solvers.cutting_planes import UNLIMITED, cutting_planes
 from jointie.solvers.kernels import running_time
 from jointie.solvers.problem import Options, Problem, Solution
@@ -35,6 +37,7 @@ if TYPE_CHECKING:  # SciPy is slow to import, and only structures need it
 Transform = Callable[[Problem], Problem]
 """Changes a network's problem before it is solved: its scores, or by hard rows after its own."""
 
+CHECKS = 2  # how many times as long as the latest check is kept back for the next
 STEP = 1 / 3  # of the time that is left, for each step of the search but the last
 ROUND = 1 / 12  # of the time limit, for one solve while rows are still being found
 
@@ -48,6 +51,8 @@ class Rounds:
         self.network, self.problem = network, self.transform(network.problem)
         self.incumbent = Incumbent(network, self.problem)
         self.latest = self.incumbent.values  # the answer of the latest relaxation
+        self._is_walking = False
+        self._reserve = 0.0  # seconds, kept back for checking the last answer
 
     def run(self) -> tuple[Network, Solution]:
         """The network has all the rows that the answer violates, unless time ran out first."""
@@ -64,41 +69,50 @@ class Rounds:
         if self.incumbent.is_settled:
             return
         self._add_likely_rows()
-        if self.options.time_limit is None:
-            self._rounds(self.clock, None)
-        else:
-            self._rounds_within(self.options.time_limit)
-        self._part_unscored_clusters()
-
-    def _rounds_within(self, limit: float) -> None:
-        """Short rounds, then local search, more short rounds, and one long try at a proof."""
-        self._rounds(self._step(), ROUND * limit)
-        # A solver that the user named gets help only if it has no answer at all.
-        if self.solver.chooses_methods or not self.incumbent.is_feasible:
-            self._search_locally()
-        self._rounds(self.clock, ROUND * limit)
-        self._rounds(self.clock, 0.9 * (self.clock.left or 0))  # the rest is for checking it
+        if self.options.time_limit is not None:
+            self._rounds(ROUND * self.options.time_limit)
+        self._rounds(math.inf)
         if not (self.incumbent.is_feasible or self.incumbent.is_settled):
             # A late answer is better than none, and one without true atoms is quick to check.
             self._check(self.network.completed(np.zeros_like(self.latest)), UNLIMITED)
+        self._part_unscored_clusters()
 
     # Relaxations
 
-    def _rounds(self, clock: Clock, seconds: float | None) -> None:
-        """Cutting planes until the clock expires, with so many seconds for each solve."""
-        if not self.incumbent.is_settled and not self.clock.expired:
-            cutting_planes(self.network, partial(self._solve, seconds), self._separate, clock)
+    def _rounds(self, seconds: float) -> None:
+        """Cutting planes, with at most so many seconds for each solve."""
+        if not self._is_over:
+            cutting_planes(self.network, lambda _: self._relax(seconds), self._separate)
 
-    def _solve(self, seconds: float | None, network: Network) -> Relaxed:
-        options = self.clock.remaining(self.options)
-        if seconds is not None and options.time_limit is not None:
-            options = replace(options, time_limit=min(seconds, options.time_limit))
-        start = self.incumbent.values if self.incumbent.is_feasible else None
-        return solve_relaxation(network, self.problem, self.solver, options, start)
+    def _relax(self, seconds: float) -> Relaxed:
+        """Once deferred rules have defeated a short solve, local search takes its place.
+
+        Each walk goes on from the latest answer, whose violated groundings have just got rows.
+        """
+        may_walk = seconds < math.inf and self.solver.chooses_methods and self.network.defers_rules
+        if not (may_walk and self._is_walking):
+            start = self.incumbent.values if self.incumbent.is_feasible else None
+            relaxed = self._solve(self.solver, start, seconds)
+            if relaxed.proven.all() or not may_walk:
+                return relaxed
+            self.incumbent.tighten(relaxed)
+            self._is_walking, self.latest = True, relaxed.values
+        return self._solve(WalkSat(), self.latest, seconds)
+
+    def _solve(self, solver: Solver, start: Bools | None, seconds: float) -> Relaxed:
+        options = self.options
+        if (left := self.clock.left) is not None:
+            options = replace(options, time_limit=max(0, min(seconds, left - self._reserve)))
+        return solve_relaxation(self.network, self.problem, solver, options, start)
 
     def _separate(self, network: Network, relaxed: Relaxed) -> Network | None:
         self._learn_from(relaxed)
-        return None if self.incumbent.is_settled else self.network
+        return None if self._is_over else self.network
+
+    @property
+    def _is_over(self) -> bool:
+        left = self.clock.left
+        return self.incumbent.is_settled or (left is not None and left <= self._reserve)
 
     def _decompose(self) -> None:
         """The relaxation in which each structure is solved alone, by its own method."""
@@ -139,21 +153,18 @@ class Rounds:
         self._grow(started)
         reached = instance_objectives(self.network, self.problem, values) - unlisted
         self.incumbent.offer(values, reached, replace_ties)
+        self._reserve = CHECKS * (running_time() - started)
         return reached
 
-    def _search_locally(self) -> None:
-        if not self.incumbent.is_settled:
-            self._repair(self.latest)
-
     def _repair(self, values: Bools) -> None:
-        """Give the values any structure that they lack. Under a time limit, go on until there is
-        an incumbent."""
+        """Give the values any structure that they lack. Under a time limit, go on until they
+        keep the hard rules too."""
         if not self.network.structures:
             return
         clock = self._step()
         for repaired in self._decomposed.repairs(self.problem, values, clock):
-            self._check(repaired, self.clock)
-            if self.incumbent.is_feasible or clock.left is None or clock.expired:
+            is_feasible = (self._check(repaired, self.clock) > -np.inf).all()
+            if is_feasible or clock.left is None or clock.expired:
                 return
 
     def _part_unscored_clusters(self) -> None:
