@@ -14,6 +14,7 @@ from jointie.bench import (
     processes,
     solving,
     structures,
+    sums,
     tagging,
     viterbi,
     workloads,
@@ -131,6 +132,7 @@ def _layer(bench: Bench) -> Iterator[Row]:
 BENCHMARKS: dict[str, Callable[[Bench], Iterable[Row]]] = {
     "solve": _solve,
     "layer": _layer,
+    "sums": lambda bench: sums.against_dynamic_programs(bench.size, bench.repeats),
     "viterbi": lambda bench: viterbi.against_viterbi(bench.logits, bench.size, bench.repeats),
     "trees": lambda bench: structures.trees(bench.size, bench.repeats),
     "coreference": lambda bench: structures.coreference(bench.documents, bench.size),

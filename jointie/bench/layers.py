@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import itertools
 import statistics
-from collections.abc import Callable, Iterator, Sequence
+import tracemalloc
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from jointie import Batch, Layer, Rules
 from jointie.bench.measure import Row, once, row
 
-BATCH, TOKENS, STEPS = 32, 50, 5  # steps for each repeat
+BATCH, STEPS = 32, 4  # steps for each repeat
+CHAINS = (32, 50, 9), (32, 128, 17), (64, 256, 37), (32, 128, 67)  # sentences, tokens and tags
+FIRST_STEP, FIRST_SECONDS, FIRST_BYTES = (8, 512, 101), 2.0, 500e6
 TYPES = ("None", "Person", "Firm", "Place", "Other")
 SIGNATURES = {
     "Works_for": (1, 2), "Lives_in": (1, 3), "Based_in": (2, 3), "Lies_in": (3, 3), "Kills": (1, 1),
@@ -40,20 +44,24 @@ def against_layers(repeats: int) -> Iterator[Row]:
 
 
 def _compared(
-    workload: str, peer: str, ours: Work, theirs: Sequence[Work], draw: Callable[[], Batch],
+    workload: str, ours: Work, peers: Mapping[str, Sequence[Work]], draw: Callable[[], Batch],
     repeats: int,
-) -> Row:  # fmt: skip
-    """Each side has a few batches to warm up on. The peer has the best of its variants."""
-    seconds, agree = [], True
-    for _ in range(STEPS * (repeats + 1)):
-        batch = draw()
-        times, (mine, *others) = zip(
-            *(once(partial(it, batch)) for it in (ours, *theirs)), strict=True
+) -> Iterator[Row]:  # fmt: skip
+    """Each side has a few batches to warm up on. A peer has the best of its variants."""
+    batches = [draw() for _ in range(STEPS * (repeats + 1))]
+
+    def timed(work: Work) -> tuple[float, Any]:
+        seconds = [once(partial(work, batch))[0] for batch in batches[:-1]]
+        last, result = once(partial(work, batches[-1]))
+        return statistics.median([*seconds[STEPS:], last]), result
+
+    own, mine = timed(ours)
+    for peer, variants in peers.items():
+        seconds, results = zip(*map(timed, variants), strict=True)
+        agree = all(_same(mine, theirs) for theirs in results)
+        yield row(
+            "layer", workload, peer, own, min(seconds), agree=agree, instances=len(batches[0])
         )
-        agree &= all(map(partial(_same, mine), others))
-        seconds.append(times)
-    own, *rest = (statistics.median(column[STEPS:]) for column in zip(*seconds, strict=True))
-    return row("layer", workload, peer, own, min(rest), agree=agree, instances=BATCH)
 
 
 def _same(ours: Any, theirs: Any) -> bool:
@@ -74,36 +82,84 @@ def _trained(loss: Callable[[Batch], Tensor], module: torch.nn.Module | None = N
     return step
 
 
-def _mask(shortest: int, longest: int) -> Tensor:
-    return torch.arange(longest) < torch.randint(shortest, longest + 1, (BATCH, 1))
+def _mask(shortest: int, longest: int, count: int = BATCH) -> Tensor:
+    return torch.arange(longest) < torch.randint(shortest, longest + 1, (count, 1))
 
 
 def _chains(repeats: int) -> Iterator[Row]:
     from torchcrf import CRF
 
-    for labels in (9, 17):
-        names = ", ".join(map(str, range(labels)))
-        layer = Layer(
-            Rules.parse(f"Tag(token, tag!)\ntag = {{{names}}}\n0 Tag(i, +a) ^ Tag(i + 1, +b)")
-        )
-        crf = CRF(labels, batch_first=True)
+    for shape in CHAINS:
+        layer, crf = _crf_layer(shape[-1]), CRF(shape[-1], batch_first=True)
         crf.start_transitions.data.zero_(), crf.end_transitions.data.zero_()
         layer.weights[0].data.copy_(crf.transitions.data.normal_())
-        draw, size = partial(_sentences, labels), f"{TOKENS} x {labels}"
-        theirs = _trained(partial(_crf_loss, crf), crf)
-        yield _compared(
-            f"CRF loss, {size}", "pytorch-crf", _trained(layer, layer), [theirs], draw, repeats
-        )
+        draw, size = partial(_sentences, *shape), " x ".join(map(str, shape))
+        peers = {
+            "pytorch-crf": [_trained(partial(_crf_loss, crf), crf)],
+            "NumPy, matrix products": [partial(_forward_backward, crf.transitions.detach())],
+        }
+        yield from _compared(f"CRF loss, {size}", _trained(layer, layer), peers, draw, repeats)
         with torch.no_grad():
-            ours, theirs = partial(_tags, layer), partial(_crf_tags, crf)
-            found = _compared(f"CRF decoding, {size}", "pytorch-crf", ours, [theirs], draw, repeats)
-        yield found
+            ours, peers = partial(_tags, layer), {"pytorch-crf": [partial(_crf_tags, crf)]}
+            found = list(_compared(f"CRF decoding, {size}", ours, peers, draw, 1))
+        yield from found
+    yield from _first_step()
 
 
-def _sentences(labels: int) -> Batch:
-    logits = torch.randn(BATCH, TOKENS, labels, requires_grad=True)
-    gold = torch.randint(labels, (BATCH, TOKENS))
-    return Batch({"Tag": logits}, gold={"Tag": gold}, mask={"token": _mask(10, TOKENS)})
+def _first_step() -> Iterator[Row]:
+    """With the kernels loaded. Tracing memory slows Python down, so it has a run of its own."""
+    batch, name = _sentences(*FIRST_STEP), "first step, " + " x ".join(map(str, FIRST_STEP))
+    timed, traced = (_crf_layer(FIRST_STEP[-1]) for _ in range(2))
+    seconds, _ = once(partial(_trained(timed, timed), batch))
+    yield row("layer", name, "the limit", seconds, FIRST_SECONDS)
+    tracemalloc.start()
+    try:
+        _trained(traced, traced)(batch)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    yield row("layer", name, "the limit", peak, FIRST_BYTES, unit="bytes")
+
+
+def _crf_layer(labels: int) -> Layer:
+    names = ", ".join(map(str, range(labels)))
+    return Layer(Rules.parse(f"Tag(token, tag!)\ntag = {{{names}}}\n0 Tag(i, +a) ^ Tag(i + 1, +b)"))
+
+
+def _sentences(count: int, tokens: int, labels: int) -> Batch:
+    logits = torch.randn(count, tokens, labels, requires_grad=True)
+    gold, mask = torch.randint(labels, (count, tokens)), _mask(tokens // 5, tokens, count)
+    return Batch({"Tag": logits}, gold={"Tag": gold}, mask={"token": mask})
+
+
+def _forward_backward(transitions: Tensor, batch: Batch) -> tuple[Tensor, ...]:
+    """The losses and their gradients, by scaled products in double precision, as ours are.
+
+    The longest sentences come first, so that a step reads no padding.
+    """
+    assert batch.gold
+    order = batch.mask["token"].sum(1).argsort(descending=True)
+    arrays = batch.scores["Tag"].detach().double(), batch.gold["Tag"], batch.mask["token"]
+    scores, gold, mask = (it[order].transpose(0, 1).contiguous().numpy() for it in arrays)
+    moves, going = transitions.double().numpy(), mask.sum(axis=1)
+    factors, tops = np.exp(moves), scores.max(axis=2, keepdims=True)
+    emitted, ahead, sums = np.exp(scores - tops), np.zeros(scores.shape), np.ones(tops.shape)
+    for at, count in enumerate(going):
+        own = emitted[at, :count] * (ahead[at - 1, :count] @ factors if at else 1)
+        sums[at, :count] = own.sum(axis=1, keepdims=True)
+        ahead[at, :count] = own / sums[at, :count]
+    behind, by_move = np.ones(scores.shape), np.zeros(moves.shape)
+    for at, count in reversed(list(enumerate(going))[1:]):
+        own = emitted[at, :count] * behind[at, :count] / sums[at, :count]
+        behind[at - 1, :count] = own @ factors.T
+        by_move += ahead[at - 1, :count].T @ own
+    by_score, by_move = ahead * behind, by_move * factors
+    by_score[*mask.nonzero(), gold[mask]] -= 1
+    np.subtract.at(by_move, (gold[:-1][mask[1:]], gold[1:][mask[1:]]), 1)
+    terms = (np.log(sums) + tops - np.take_along_axis(scores, gold[..., None], 2))[..., 0]
+    terms[1:] -= moves[gold[:-1], gold[1:]]
+    found = (terms * mask).sum(axis=0), by_score.swapaxes(0, 1)
+    return tuple(torch.from_numpy(it).float()[order.argsort()] for it in found)
 
 
 def _crf_loss(crf: Any, batch: Batch) -> Tensor:
@@ -133,13 +189,13 @@ def _circuits(repeats: int) -> Iterator[Row]:
     for spans in (4, 6):
         variants = [_trained(partial(_klay_relations, grouped=it)) for it in (False, True)]
         draw, name = partial(_relations, spans), f"typed relations, {spans} spans"
-        yield _compared(name, "klay", _trained(layer, layer), variants, draw, repeats)
+        yield from _compared(name, _trained(layer, layer), {"klay": variants}, draw, repeats)
 
     facts = "".join(f"Parent({child}, {_parent(child)}).\n" for child in range(1, LABELS))
     rule = "Has(label)\n*Parent(label, label)\nParent(c, p), Has(c) => Has(p).\n"
     layer, theirs = Layer(Rules.parse(rule + facts)), _trained(_klay_hierarchy)
     name = f"hierarchy, {LABELS} labels"
-    yield _compared(name, "klay", _trained(layer, layer), [theirs], _labelled, repeats)
+    yield from _compared(name, _trained(layer, layer), {"klay": [theirs]}, _labelled, repeats)
 
 
 def _relations(spans: int) -> Batch:
