@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, get_args
 
 from jointie.mln.errors import Place
 from jointie.mln.notes import Note
@@ -110,6 +110,7 @@ class Comparison:
 
 
 Formula = Atom | Condition | Not | And | Or | Implies | Iff | Exists | Comparison
+_NODES = frozenset(get_args(Formula | Expression))
 Facts = dict[str, tuple[tuple[str, ...], ...]]
 
 
@@ -229,6 +230,7 @@ def parts_of(formula: Formula) -> tuple[Formula, ...]:
 def atoms_in(formula: Formula) -> Iterator[Atom]:
     if isinstance(formula, Atom):
         yield formula
+        return
     for part in parts_of(formula):
         yield from atoms_in(part)
 
@@ -302,6 +304,6 @@ def map_children(node: Any, change: Callable[[Any], Any]) -> Any:
     def changed(value: Any) -> Any:
         if isinstance(value, tuple):
             return tuple(map(changed, value))
-        return change(value) if isinstance(value, Formula | Expression) else value
+        return change(value) if type(value) in _NODES else value
 
-    return replace(node, **{name: changed(value) for name, value in vars(node).items()})
+    return type(node)(**{name: changed(value) for name, value in vars(node).items()})

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -78,12 +79,18 @@ class Positions:
         self.cells, self.tag, self.first = cells, tag, layout.spans[tag.name].start
         self.facts = [name for name in layout.spans if name != tag.name]
         self.labels = math.prod(layout.shapes[tag.name][1:])
-        is_there = self.states(tag.name).max(axis=2) != FALSE
+        states = self.states(tag.name)
+        is_there = (states[..., 0] if cells.dense else states.max(axis=2)) != FALSE
         self.lengths = is_there.sum(axis=1)
         codes = np.full((cells.count, is_there.shape[1] + 2), OUTSIDE)
         codes[:, 1:-1] = np.where(is_there, self._fact_bits(), OUTSIDE)
-        self.kinds = (codes[:, :-1] + 1) << (MOST_FACTS + 1) | (codes[:, 1:] + 1)  # 0 past the end
-        self.distinct_kinds = [kind for kind in np.unique(self.kinds).tolist() if kind]
+        self.kinds = _kind(codes[:, :-1], codes[:, 1:])  # 0 past the end
+
+    @cached_property
+    def distinct_kinds(self) -> set[int]:
+        if not self.facts:
+            return {_kind(OUTSIDE, 0), _kind(0, 0), _kind(0, OUTSIDE)}
+        return set(np.unique(self.kinds).tolist()) - {_kind(OUTSIDE, OUTSIDE)}
 
     def states(self, name: str) -> np.ndarray:
         """Of a predicate's atoms, by instance, position and the rest."""
@@ -107,6 +114,10 @@ class Positions:
             return 0
         true = np.concatenate([self.states(name) == TRUE for name in self.facts], axis=2)
         return true @ (1 << np.arange(true.shape[2]))
+
+
+def _kind(before: Any, after: Any) -> Any:
+    return (before + 1) << (MOST_FACTS + 1) | (after + 1)
 
 
 def sides_of(kind: int) -> tuple[int, int]:

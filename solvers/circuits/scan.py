@@ -87,8 +87,13 @@ def sums(
 ) -> Floats:  # fmt: skip
     """Each sequence's log sum. Adds its marginals and expected features, times the sign."""
     edges, trellis = _edges(steps, weights, True), _trellis(steps, sequences)
-    totals = np.zeros(len(sequences.lengths))
+    totals, path = np.zeros(len(sequences.lengths)), np.zeros(len(trellis.logs), np.int64)
     for at in range(len(totals)):
+        if _find_only_path(steps, sequences, at, path):
+            totals[at] = _add_path(
+                steps, edges, sequences, at, path, sign, marginals[at], failures[at]
+            )
+            continue
         totals[at] = _forward(steps, edges, sequences, at, trellis, True)
         if totals[at] > -math.inf:
             _backward(steps, edges, sequences, at, trellis, sign, marginals[at])
@@ -152,6 +157,57 @@ def _aligned(size: int) -> Floats:
     room = np.zeros(size + WIDTH)
     first = -signed(room.ctypes.data // 8) % WIDTH
     return room[first : first + size]
+
+
+@step
+def _find_only_path(steps: Steps, sequences: Sequences, at: int, path: Ints) -> bool:
+    """Whether the masks leave each position one state, as complete gold does."""
+    length = sequences.lengths[at]
+    for turn in range(length):
+        first, allowed, last = _first_cell(steps, sequences, turn), 0, 0
+        masks = sequences.masks[at, first : first + steps.states]
+        for state in range(len(masks)):
+            allowed += 1 if masks[state] >= 0 else 0
+            last += state if masks[state] >= 0 else 0
+        if allowed != 1:
+            return False
+        path[turn] = last
+    path[length] = 0
+    return True
+
+
+@step
+def _add_path(
+    steps: Steps, edges: _Edges, sequences: Sequences, at: int, path: Ints,
+    sign: float, marginals: Floats, failures: Floats,
+) -> float:  # fmt: skip
+    """`sums` for a sequence with only this path."""
+    length, total = sequences.lengths[at], 0.0
+    for turn in range(length + 1):
+        kind, source = sequences.kinds[at, turn], path[turn - 1] if turn > 0 else 0
+        node = steps.after + path[turn]
+        while node != source:
+            edge = _edge_towards(steps, kind, node, source)
+            if edge < 0:
+                return -math.inf
+            _add_features(steps, edge, sign, failures)
+            total, node = total + edges.logs[edge], signed(steps.sources[edge])
+        if turn < length:
+            cell = _first_cell(steps, sequences, turn) + path[turn]
+            marginals[cell] += sign
+            total += sequences.scores[at, cell]
+    return total
+
+
+@inlined
+def _edge_towards(steps: Steps, kind: int, node: int, source: int) -> int:
+    """The edge into the node from that state, or from an inner node above it; or else -1."""
+    if steps.dense[kind]:
+        return signed(steps.starts[kind, node]) + source
+    for edge in _edges_into(steps, kind, node):
+        if steps.spans[steps.sources[edge], 0] <= source < steps.spans[steps.sources[edge], 1]:
+            return signed(edge)
+    return -1
 
 
 @step
@@ -223,26 +279,19 @@ def _max_step(steps: Steps, edges: _Edges, kind: int, logs: Floats) -> None:
 def _sum_step(
     steps: Steps, edges: _Edges, kind: int, masks: NDArray[np.int8], logs: Floats, weights: Floats
 ) -> None:
-    begin, allowed = steps.after if steps.dense[kind] else steps.width, 0
-    for mask in masks:
-        allowed += 1 if mask >= 0 else 0
-    if allowed == 1:  # as under gold; one node is quicker from the logs
-        for first in range(begin, len(weights), WIDTH):
-            store_run(weights, first, repeated(0.0))
-    else:
-        _weigh(steps, edges, kind, logs, weights)
-        for first in range(begin, len(weights), WIDTH):
-            unit = load_run(edges.units[kind], first)
-            store_run(logs, first, logarithm(load_run(weights, first)) + unit)
+    begin = steps.after if steps.dense[kind] else steps.width
+    _weigh(steps, edges, kind, logs, weights)
+    for first in range(begin, len(weights), WIDTH):
+        unit = load_run(edges.units[kind], first)
+        store_run(logs, first, logarithm(load_run(weights, first)) + unit)
     for node in range(begin, steps.after):
         if weights[node] < TRUSTED:
             logs[node] = _exactly(steps, edges, kind, node, logs, True)
     arrived = weights[steps.after :]
     for state in range(len(masks)):
         if masks[state] >= 0 and arrived[state] < TRUSTED:
-            logs[steps.after + state] = _exactly(
-                steps, edges, kind, steps.after + state, logs, True
-            )
+            node = steps.after + state
+            logs[node] = _exactly(steps, edges, kind, node, logs, True)
 
 
 @inlined
@@ -309,7 +358,8 @@ def _trace_back(
             for edge in _edges_into(steps, kind, node):
                 log = logs[steps.sources[edge]] + edges.logs[edge]
                 if log >= least:
-                    rivals, taken = rivals + 1, signed(edge) if log == logs[node] else taken
+                    rivals += 1
+                    taken = signed(edge) if log == logs[node] else taken
             _add_features(steps, taken, 1.0, failures)
             node, tied = signed(steps.sources[taken]), tied or rivals > 1
         if turn > 0:
@@ -359,11 +409,10 @@ def _flow_from(
     flow = flows[node] / weights[node] if trusted else flows[node]
     for edge in _edges_into(steps, kind, node):
         source = steps.sources[edge]
-        share = (
-            weights[source] * edges.factors[edge]
-            if trusted
-            else _share(steps, edges, edge, node, logs)
-        )
+        if trusted:
+            share = weights[source] * edges.factors[edge]
+        else:
+            share = _share(steps, edges, edge, node, logs)
         flows[source] += flow * share
         trellis.counts[edge] += flow * share
 
@@ -401,9 +450,11 @@ def _forward_rates(
         kind, logs, own = sequences.kinds[at, turn], trellis.logs[turn], rates[turn]
         for node in range(steps.width, steps.after + steps.states):
             state, rate = node - steps.after, 0.0
-            if state < 0 or (
-                trellis.logs[turn + 1, state] > -math.inf if turn < length else state == 0
-            ):
+            if turn < length:
+                is_reached = state < 0 or trellis.logs[turn + 1, state] > -math.inf
+            else:
+                is_reached = state <= 0
+            if is_reached:
                 for edge in _edges_into(steps, kind, node):
                     rate += _share(steps, edges, edge, node, logs) * own[steps.sources[edge]]
             own[node] = rate

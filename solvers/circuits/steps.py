@@ -44,6 +44,7 @@ class Steps(NamedTuple):
     states: int
     width: int  # the states, rounded up to whole lanes
     after: int  # the node of the first state after the step
+    spans: Offsets  # per node before that: the first state under it in the tree, and the end
     dense: Bools  # per kind. Such a step has no inner nodes, and `width` edges into each state.
     starts: Indices  # by kind and node: the edges into it
     sources: Indices  # per edge
@@ -134,7 +135,10 @@ def compile_step(rows: Constraints, columns: Ints, states: int) -> Step | None:
 
 def joined(steps: Sequence[Step], states: int) -> Steps:
     """Each step's kind is its place in the list."""
-    after, width = _levels(states)[1], _rounded(states)
+    (levels, after), width = _levels(states), _rounded(states)
+    spans = np.zeros((after, 2), np.int64)
+    for height, level in enumerate(levels):
+        spans[level] = BRANCHING**height * (np.arange(len(level))[:, None] + [0, 1])
     firsts = np.cumsum([0, *(len(step.sources) for step in steps)])
     nodes = np.arange(after + width + 1)
     starts = [
@@ -145,6 +149,7 @@ def joined(steps: Sequence[Step], states: int) -> Steps:
         states,
         width,
         after,
+        spans,
         np.array([step.dense for step in steps]),
         np.array(starts, np.uint32),
         np.concatenate([step.sources for step in steps]).astype(np.uint32),
