@@ -176,8 +176,10 @@ def _relations(gold: Sequence[World]) -> Iterator[Finding]:
     for (name,), outcomes in ends.observe(gold).items():
         yield from _signature(spell(name), outcomes)
         yield symmetric[name]._replace(fewest=2)
-        heads, tails = zip(*labels_in(outcomes), strict=True)
-        if set(heads) & set(tails):  # else the signature says so already
+        typed = [outcome[0] for outcome in outcomes if len(outcome) == 1]  # ends of one type each
+        if {head for head, _ in typed} & {
+            tail for _, tail in typed
+        }:  # else the signature says so already
             yield one_way[name]
         yield from (one_tail[name], one_head[name])
 

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 ROOT = Path(__file__).parents[3]
-RELEASED = ROOT / "tests/release/results.json"
+RELEASED = ROOT / "tests/release/0.1.0/results.json"
 PUBLISHED = sorted(ROOT.glob("experiments/results/*/results.json"))
 NASTY = "=😀1+1 </script><script>document.title='ran'</script> 100% a_b \\input{x} | $x$"
 MANIFEST = """

@@ -16,7 +16,7 @@ def test_an_answer_shows_labels_on_its_constants_and_links_between_them(reader):
 
 
 def test_a_prediction_shows_its_spans_in_the_text_and_its_links(reader):
-    model = jointie.Model.load(ROOT / "tests/release/opinion-crf")
+    model = jointie.Model.load(ROOT / "tests/release/0.1.0/opinion-crf")
     (prediction,) = model.predict("The setup guide is a gem , thought <b>she</b>", marginals=False)
     spans, links = (prediction.json()[key] for key in ("spans", "links"))
     reader.tab.set_content(prediction._repr_html_())
