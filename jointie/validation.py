@@ -24,7 +24,7 @@ class Strict(BaseModel):
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
         if isinstance(given, dict):
-            check_names("key", given, cls.model_fields)
+            check_names("key", given, [it.alias or name for name, it in cls.model_fields.items()])
         return given
 
 

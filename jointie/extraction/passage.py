@@ -64,6 +64,7 @@ class Passage:
     stops: tuple[int, ...]  # the number of tokens up to the end of each sentence
     entities: tuple[Entity, ...] = ()
     links: tuple[Link, ...] = ()  # their ends are among the entities
+    tokenised: bool = False  # its file gave the tokens, so no label can be on a part of one
     origin: Origin = "blank"  # of the labels
     symmetric: tuple[str, ...] = ()  # relations whose direction is not scored
     article: str = ""  # the longer text that it is a part of, if any
@@ -87,7 +88,7 @@ class Passage:
         starts = accumulate((len(word) + 1 for words in sentences for word in words), initial=0)
         tokens = tuple((start, after - 1) for start, after in pairwise(starts))
         text = "\n".join(map(" ".join, sentences))
-        return cls(id, text, tokens, tuple(accumulate(map(len, sentences))))
+        return cls(id, text, tokens, tuple(accumulate(map(len, sentences))), tokenised=True)
 
     @property
     def group(self) -> str:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import partial
 from itertools import product
 from typing import Any
+from unicodedata import category
 
 from jointie.extraction.passage import UNTYPED, Entity, Passage, Unplaced
 from jointie.task import Counts
@@ -25,6 +27,8 @@ def count(
 ) -> dict[str, Counts]:
     """Each family as a whole, and by label as in ``entity[Person]``."""
     ignore, symmetric = {*ignore, *gold.unannotated, UNTYPED}, {*symmetric, *gold.symmetric}
+    if gold.tokenised and predicted.tokens != gold.tokens:
+        predicted = predicted.spaced_like(gold).changed(partial(_on_whole_tokens, gold))
     wanted, found = _items(gold, symmetric), _items(predicted.spaced_like(gold), symmetric)
     counts = {}
     for family in (*FAMILIES, *OVERLAP) if overlap else FAMILIES:
@@ -41,6 +45,16 @@ def count(
         counts[family] = Counts(*(sum(it[at] for it in by_label.values()) for at in range(4)))
         counts |= by_label
     return counts
+
+
+def _on_whole_tokens(gold: Passage, entity: Entity) -> Entity:
+    """With the punctuation of the tokens that it ends in. Gold that has the token "Idaho." cannot
+    mark "Idaho", so a prediction on the raw text is not held to that."""
+    first, last = gold.token_range(entity)
+    start, end = gold.characters(first, last) if first < last else entity[:2]
+    rest = gold.text[start : entity.start] + gold.text[entity.end : end]
+    is_punctuation = all(category(it).startswith("P") for it in rest)
+    return entity._replace(start=start, end=end) if is_punctuation else entity
 
 
 def _items(passage: Passage, symmetric: Collection[str]) -> dict[str, dict[str, set[Item]]]:
