@@ -22,7 +22,7 @@ from jointie.mln.files import writing
 
 
 def command(
-    source: Annotated[str, Argument(help="A rule file, or a corpus of the task spans.")],
+    source: Annotated[str, Argument(help="A rule file, a corpus of spans, or a TOML schema.")],
     instances: Annotated[
         Path | None, Argument(help="After a rule file: instances with gold, and any scores.")
     ] = None,
@@ -54,10 +54,16 @@ def command(
 
 
 def _write_for_corpus(corpus: str, out: Path | None, symmetric: list[str]) -> None:
+    from jointie.merging.schema import Schema
     from jointie.runner.corpora import corpus_path, read_splits
     from jointie.tasks.spans import TASK
     from jointie.tasks.spans.schema import rules_text
 
-    (split,) = read_splits(TASK, corpus_path(TASK, corpus, Path()), {"symmetric": symmetric}, None)
+    if corpus.endswith(".toml") and not symmetric:
+        text = Schema.load(corpus).rules_text()
+    else:
+        path = corpus_path(TASK, corpus, Path())
+        (split,) = read_splits(TASK, path, {"symmetric": symmetric}, None)
+        text = rules_text(split.train)
     with writing(out) as file:
-        file.write(rules_text(split.train))
+        file.write(text)

@@ -28,13 +28,17 @@ UserMetric = Callable[[Atoms, Atoms], float]
 """From one instance's gold and its true atoms, a number that is higher when they agree."""
 
 
+def means_none(label: str) -> bool:
+    return _word(label) in NONE
+
+
 def none_labels(program: Program | None, instances: Iterable[Instance]) -> frozenset[str]:
     """The labels that are not counted unless the user says which are: each of them would count a
     rejected candidate as a find."""
     listed = (atoms for it in instances for atoms in (it.gold or {}, _unscored(it.scores)))
     found = set()
     for labels in _labels(program, listed).values():
-        found |= {label for label in labels if _word(label) in NONE}
+        found |= {label for label in labels if means_none(label)}
         if any(label[:2] in ("B-", "I-") or label in ("B", "I") for label in labels):
             found |= {"O"} & labels.keys()
     return frozenset(found)

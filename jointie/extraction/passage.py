@@ -100,6 +100,12 @@ class Passage:
         return "".join(self.text.split())
 
     @property
+    def labels(self) -> set[str]:
+        """The types and the relations that occur in it."""
+        items: list[Entity | Link | Unplaced] = [*self.entities, *self.links, *self.unplaced]
+        return {item.label for item in items}
+
+    @property
     def words(self) -> list[str]:
         text = whole_characters(self.text)
         return [text[start:end] for start, end in self.tokens]

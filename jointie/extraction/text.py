@@ -29,7 +29,7 @@ _TOKEN = re.compile(
     | (?<=[0-9A-Za-zÀ-ɏ])['’](?!['’])                           # l'eau
     | --+ | \.\.+ | `` | '' | [.,:;]
     | {_IDEOGRAPH}[\u3099\u309a\ufe00-\ufe0f\U000e0100-\U000e01ef]*  # each, with its marks
-    | \b[0-9A-Za-z]{1, 9}[²³½¼¾]                                 # km²
+    | \b[0-9A-Za-z]{{1,9}}[²³½¼¾]                                # km²
     """,
     re.VERBOSE,
 )

@@ -67,7 +67,7 @@ class SpansTask(Task[Passage]):
         return document.unspaced
 
     def labels(self, document: Passage) -> Collection[str]:
-        return {it.label for it in (*document.entities, *document.links, *document.unplaced)}
+        return document.labels
 
     def write(self, documents: Sequence[Passage], file: TextIO, like: Path | None = None) -> None:
         formats.write(documents, file, formats.format_of(like) if like else "plain")

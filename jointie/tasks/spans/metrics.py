@@ -9,6 +9,7 @@ from itertools import product
 from typing import Any
 from unicodedata import category
 
+from jointie.evaluation.atoms import means_none
 from jointie.extraction.passage import UNTYPED, Entity, Passage, Unplaced
 from jointie.task import Counts
 
@@ -25,7 +26,9 @@ def count(
     symmetric: Collection[str] = (),
     overlap: bool = False,
 ) -> dict[str, Counts]:
-    """Each family as a whole, and by label as in ``entity[Person]``."""
+    """Each family as a whole, and by label as in ``entity[Person]``. Without ``ignore``, labels
+    that mean "none" are not counted."""
+    ignore = ignore or {*filter(means_none, gold.labels | predicted.labels)}
     ignore, symmetric = {*ignore, *gold.unannotated, UNTYPED}, {*symmetric, *gold.symmetric}
     if gold.tokenised and predicted.tokens != gold.tokens:
         predicted = predicted.spaced_like(gold).changed(partial(_on_whole_tokens, gold))

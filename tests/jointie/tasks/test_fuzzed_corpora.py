@@ -23,6 +23,8 @@ from tests.jointie.tasks.opinion.test_mpqa import release
 from tests.jointie.tasks.opinion.test_semeval import record
 from tests.jointie.tasks.spans import test_span_formats as spans
 
+pytestmark = pytest.mark.filterwarnings("ignore::jointie.JointieWarning")
+
 ROUNDS = 100
 SECONDS = float(os.environ.get("JOINTIE_FUZZ_SECONDS", 0))
 PIECE = re.compile(r'"[^"\n]*"|\w+|.', re.DOTALL)

@@ -97,8 +97,9 @@ def _tags(row: Row, column: int, scheme: Scheme) -> Sequence[Tag]:
 
 def _rows(path: Path) -> list[Row]:
     lines = list(read_lines(path))
-    if ".csv" in (suffix.lower() for suffix in path.suffixes) and lines:
-        delimiter = max(",;\t", key=lines[0][1].count)
+    if ".csv" in (suffix.lower() for suffix in path.suffixes):
+        first = next((line for _, line in lines if line.strip()), "")
+        delimiter = max(",;\t", key=first.count)
         rows = [Row(place, _split_csv(line, delimiter, place)) for place, line in lines]
     else:
         rows = [Row(place, _split(line)) for place, line in lines]

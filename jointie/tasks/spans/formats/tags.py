@@ -59,7 +59,7 @@ class Scheme:
         return cls(frozenset(it.position for it in tags), frozenset(it.label for it in tags))
 
     def tags(self, cell: str) -> tuple[Tag, ...]:
-        if not self.positions and cell:
+        if self.labels and not self.positions and cell:
             return (Tag(OUTSIDE) if cell == OUTSIDE else Tag("I", cell),)
         if tags := parse_cell(cell):
             return tags

@@ -68,16 +68,17 @@ def text_format(path: Path) -> str | None:
         return None
     lines = list(islice((line.strip() for _, line in read_lines(path) if line.strip()), SAMPLE))
     ending_in_tags = sum(bool(parse_cell(line.split()[-1])) for line in lines)
-    if not lines or (2 * ending_in_tags > len(lines) and not any(map(aste.LINE.match, lines))):
-        return "conll"
-    if aste.LINE.match(lines[0]):
+    with_inline_tags = sum(bool(inline.CLOSING.search(line)) for line in lines)
+    if lines and aste.LINE.match(lines[0]):
         return "aste"
+    if ending_in_tags > max(len(lines) / 2, with_inline_tags):
+        return "conll"
     if re.match(r'```|\[*\{"|\[+"|\[\]$|\[\[\]', "".join("".join(lines[:3]).split())):
         return None
     for pattern, what in _OTHER_LINES.items():
         if any(re.match(pattern, line) for line in lines[:2]):
             raise _other(what, Place(str(path)))
-    return "inline" if any(map(inline.CLOSING.search, lines)) else "conll"
+    return "inline" if with_inline_tags else "conll"
 
 
 def by_part(records: Sequence[Located]) -> dict[str | None, list[Located]]:

@@ -1,4 +1,4 @@
-"""Scoring, comparing and merging anyone's predictions."""
+"""Scoring and comparing anyone's predictions."""
 
 import json
 import random
@@ -6,7 +6,6 @@ import random
 import pytest
 
 import jointie
-from jointie.extraction.passage import Link
 from jointie.tasks.spans import TASK
 
 TEXT = "Ada Dell Oslo Bo"
@@ -80,7 +79,9 @@ def test_a_label_for_none_can_be_ignored(cli, tmp_path):
     gold = [{"id": "1", "gold": {"Type": [["a", "P"], ["b", "F"]]}}]
     scores = {"Type": [("a", "P", 1), ("b", "None", 1), ("c", "None", 1)]}
     answers = [jointie.Rules.parse("Type(span, type!)").best(scores)]
-    assert jointie.score("instances", gold, answers)["all.precision"] == pytest.approx(1 / 3)
+    assert jointie.score("instances", gold, answers)["all.precision"] == 1
+    every = jointie.score("instances", gold, answers, ignore=[""])
+    assert every["all.precision"] == pytest.approx(1 / 3)
     assert jointie.score("instances", gold, answers, ignore=["None"])["all.precision"] == 1
     files = lines(tmp_path / "g", gold), lines(tmp_path / "p", [answers[0].json() | {"id": "1"}])
     done = cli("score", "instances", *files, "--ignore", "None", "--json")
@@ -88,47 +89,157 @@ def test_a_label_for_none_can_be_ignored(cli, tmp_path):
     assert "did you mean 'None'?" in cli("score", "instances", *files, "--ignore", "none").err
 
 
-def test_votes_are_settled_under_the_rules(cli, tmp_path):
-    """Most call Dell a place, but all say that Ada works there."""
-    sources = [[record(f"P {kind} - X", (0, 1, "Works"))] for kind in "LLLFF"]
-    files = [lines(tmp_path / f"{n}.jsonl", source) for n, source in enumerate(sources)]
-    gold = lines(tmp_path / "gold.jsonl", [GOLD[0] | {"text": f"{TEXT}."}])
-    done = cli("merge", *files, "--gold", gold, "--out", tmp_path / "merged.jsonl")
-    assert done.code == 0 and "outside the schema: X (5)" in done.err
-    (merged,) = TASK.read(tmp_path / "merged.jsonl")
-    assert [it.label for it in (*merged.entities, *merged.links)] == ["P", "F", "Works"]
-    (unruled,) = jointie.merge(sources).documents
-    assert [it.label for it in unruled.entities] == ["P", "L", "X"]
-    own = "Entity(span, type?) Relation(span, span, r) Relation(a, b, Works) => Entity(b, F)."
-    (ruled,) = jointie.merge(sources, rules=jointie.Rules.parse(own)).documents
-    assert [it.label for it in ruled.entities] == ["P", "F", "X"]
+def f1(*sides, **options):
+    return jointie.score("spans", *sides, **options)["entity.f1"]
 
 
-def noisy(passage, chance):
-    types = ["Person", "Company", "Place", "Thing"]
-    changed = {
-        it: it._replace(label=chance.choice(types)) if chance.random() < 0.3 else it
-        for it in passage.entities
-        if chance.random() < 0.8
-    }
-    links = [
-        Link(changed[head], changed[tail], label)
-        for head, tail, label in passage.links
-        if head in changed and tail in changed and chance.random() < 0.6
+BOTH_SIDES = {
+    "eval.txt": "Ada NNP B-P B-P\nmet VBD O B-P\nBo NNP B-P O\n",
+    "named.tsv": "word\tpredicted\tgold\nAda\tB-P\tB-P\nmet\tB-P\tO\nBo\tO\tB-P\n",
+    "tags.jsonl": '{"tokens": ["Ada", "met", "Bo"], "ner_tags": ["B-P", "O", "B-P"],'
+    ' "predictions": ["B-P", "B-P", "O"]}',
+    "dygie.jsonl": '{"sentences": [["Ada", "met", "Bo"]], "ner": [[[0, 0, "P"], [2, 2, "P"]]],'
+    ' "predicted_ner": [[[0, 0, "P", 2.0, 0.9], [1, 1, "P", 2.0, 0.9]]]}',
+    "studio.json": json.dumps(
+        {"data": {"text": "Ada met Bo"}}
+        | {
+            key: [{"result": [{"type": "labels", "value": it | {"labels": ["P"]}} for it in spans]}]
+            for key, spans in (
+                ("annotations", [{"start": 0, "end": 3}, {"start": 8, "end": 10}]),
+                ("predictions", [{"start": 0, "end": 3}, {"start": 4, "end": 7}]),
+            )
+        }
+    ),
+}
+
+
+@pytest.mark.parametrize("name", BOTH_SIDES)
+def test_a_file_with_both_sides_gives_each_to_its_role(name, tmp_path, cli):
+    (path := tmp_path / name).write_text(BOTH_SIDES[name])
+    assert f1(path) == f1(path, path) == 0.5
+    assert json.loads(cli("score", "spans", path, "--json").out)["entity.f1"] == 0.5
+    assert [it.start for it in TASK.read(path)[0].entities] == [0, 8]
+
+
+def test_columns_that_may_be_layers_are_never_scored_against_themselves(tmp_path):
+    (path := tmp_path / "wrong.txt").write_text("Ada B-P O\nmet O B-P\n")
+    assert f1(path) == 0
+    with pytest.raises(jointie.InputError, match="token gold predicted"):
+        f1(path, path)
+    with pytest.raises(jointie.InputError, match="both gold and predictions"):
+        f1(lines(tmp_path / "gold.jsonl", GOLD))
+
+
+def test_predictions_are_no_gold_and_gold_is_no_prediction():
+    task = json.loads(BOTH_SIDES["studio.json"])
+    with pytest.raises(jointie.InputError, match="no annotated documents"):
+        f1([task | {"annotations": []}], [task])
+    unpredicted = task | {"id": 2, "predictions": []}
+    assert jointie.score("spans", *[[task, unpredicted]] * 2)["entity.recall"] == 1 / 4
+    gold = {"sentences": [list("abc")], "ner": [[[0, 0, "P"]]], "relations": [[[0, 0, 1, 1, "R"]]]}
+    output = gold | {"predicted_relations": [[[0, 0, 1, 1, "R"], [0, 0, 2, 2, "R"]]]}
+    scores = jointie.score("spans", [gold], [output])
+    assert (scores["relation.boundaries.precision"], scores["entity.f1"]) == (0.5, 0)
+
+
+def test_what_is_not_in_the_text_counts_as_an_error_on_either_side():
+    real, invented = ["Ada", "Works", "Dell"], ["Ada", "Works", "Sony"]
+    one, two = ([{"text": TEXT, "triples": it}] for it in ([real], [real, invented]))
+    assert jointie.score("spans", one, two)["relation.strict.precision"] == 0.5
+    assert jointie.score("spans", two, one)["relation.strict.recall"] == 0.5
+    assert jointie.score("spans", two, two)["relation.strict.f1"] == 0.5
+
+
+def test_a_discontinuous_entity_is_not_matched_by_its_extent():
+    gold = [{"text": TEXT, "spans": [{"pieces": [[0, 3], [9, 13]], "label": "P"}]}]
+    assert f1(gold, [{"text": TEXT, "spans": [[0, 13, "P"]]}]) == 0 and f1(gold, gold) == 1
+
+
+def test_a_relation_that_means_none_is_not_counted():
+    gold = [record("P F L -", (0, 1, "Works"), (1, 2, "no_relation"))]
+    guess = [record("P F L -", (1, 2, "no_relation"))]
+    assert jointie.score("spans", gold, guess)["relation.strict.f1"] == 0
+    assert jointie.score("spans", gold, guess, ignore=[""])["relation.strict.recall"] == 0.5
+
+
+def test_empty_gold_must_be_said_to_be_annotated_or_not():
+    texts = [{"text": f"Ada {n}", "label": [] if n else [[0, 3, "P"]]} for n in range(4)]
+    guess = [it | {"label": [[0, 3, "P"]]} for it in texts]
+    with pytest.raises(jointie.InputError, match="empty=skip"):
+        f1(texts, guess)
+    assert f1(texts, guess, empty="skip") == f1(texts, guess[:1], empty="skip") == 1
+    assert f1(texts, guess, empty="keep") == pytest.approx(0.4)
+
+
+def test_raw_text_is_scored_against_tokens():
+    tokens = ["Ada", "'s", "in", "Idaho.", "Lisboners"]
+    gold = [{"tokens": tokens, "ner_tags": ["B-P", "O", "O", "B-L", "B-L"]}]
+    spans = [
+        {"text": text, "label": it} for text, it in (("Ada", "P"), ("Idaho", "L"), ("Lisbon", "L"))
     ]
-    return passage.labelled(changed.values(), links)
-
-
-def test_the_votes_needed_are_tuned_on_gold(cli, tmp_path):
-    """These sources miss relations but invent none, so one vote should be enough."""
-    gold, chance = TASK.read(TASK.sample)[:80], random.Random(0)
-    sources = [[noisy(passage, chance) for passage in gold] for _ in range(5)]
-    tuned = jointie.merge(sources, gold=gold[:40])
-    assert (tuned.relation_votes, tuned.tuned_on, list(tuned.dropped)) == (1, 40, ["Thing"])
-    assert cli("schema", "sample", "--out", tmp_path / "rules.mln").code == 0
-    fixed = jointie.merge(sources, rules=tmp_path / "rules.mln")
-    one, default, best = (
-        jointie.score("spans", gold[40:], found[40:])["relation.strict.f1"]
-        for found in (sources[0], fixed.documents, tuned.documents)
+    assert f1(gold, [{"text": "Ada's in Idaho.\nLisboners", "spans": spans}]) == pytest.approx(
+        2 / 3
     )
-    assert one + 0.2 < default < best
+
+
+def tagged(sentences):
+    return [{"id": n, "tokens": ["w"] * len(it), "ner_tags": it} for n, it in enumerate(sentences)]
+
+
+def random_tags(chance, prefixes):
+    tags = ["O", *(f"{prefix}-{label}" for prefix in prefixes for label in "XY")]
+    return [chance.choices(tags, k=6) for _ in range(60)]
+
+
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize(("name", "prefixes"), [("IOB2", "BI"), ("IOE2", "IE"), ("IOBES", "BIES")])
+def test_tags_are_scored_as_by_seqeval(name, prefixes, strict):
+    metrics = pytest.importorskip("seqeval.metrics")
+    scheme = getattr(pytest.importorskip("seqeval.scheme"), name)
+    options = {"mode": "strict", "scheme": scheme} if strict else {}
+    chance = random.Random(0)
+    gold, guess = random_tags(chance, prefixes), random_tags(chance, prefixes)
+    scores = jointie.score("spans", tagged(gold), tagged(guess), strict_tags=strict)
+    assert 0 < scores["entity.f1"] < 1
+    assert [scores[f"entity.{it}"] for it in ("precision", "recall", "macro_f1")] == pytest.approx(
+        [
+            metrics.precision_score(gold, guess, **options),
+            metrics.recall_score(gold, guess, **options),
+            metrics.f1_score(gold, guess, average="macro", **options),
+        ]
+    )
+
+
+def test_overlaps_are_scored_as_by_nervaluate():
+    """They agree where a span overlaps at most one other. Elsewhere its greedy matching may find
+    fewer pairs."""
+    nervaluate = pytest.importorskip("nervaluate")
+    chance = random.Random(0)
+
+    def one_entity():
+        start, label = chance.randrange(5), chance.choice("XY")
+        return [*["O"] * start, f"B-{label}", *[f"I-{label}"] * chance.randrange(3), *"OOOOOO"][:7]
+
+    def both(gold, guess):
+        evaluator = nervaluate.Evaluator(gold, guess, tags=["X", "Y"], loader="list")
+        theirs = evaluator.evaluate()["overall"]
+        ours = jointie.score("spans", tagged(gold), tagged(guess), overlap=True)
+        assert ours["entity.f1"] == pytest.approx(theirs["strict"].f1)
+        return ours["entity.overlap.f1"], theirs["ent_type"].f1
+
+    ours, theirs = both(*([one_entity() for _ in range(100)] for _ in range(2)))
+    assert 0 < ours == pytest.approx(theirs)
+    ours, theirs = both(random_tags(chance, "BI"), random_tags(chance, "BI"))
+    assert theirs <= ours < 1
+
+
+def test_overlapping_spans_match_one_to_one():
+    gold = [{"text": TEXT, "triples": [["Ada Dell", "In", "Oslo"]]}]
+    guess = [{"text": TEXT, "triples": [["Ada", "In", "Oslo Bo"], ["Dell", "In", "Oslo"]]}]
+    scores = jointie.score("spans", gold, guess, overlap=True)
+    assert (scores["relation.overlap.precision"], scores["relation.overlap.recall"]) == (0.5, 1)
+
+
+def test_an_option_that_a_task_lacks_is_refused(cli, tmp_path):
+    done = cli("score", "opinion", tmp_path / "a", tmp_path / "b", "--strict-tags")
+    assert done.code == 2 and "does not take --strict-tags" in done.err
