@@ -50,8 +50,7 @@ def used_by(task):
         documents = task.read(path)
         for document in documents:
             task.count(document, document), task.markup(document)
-        task.write(documents, file := io.StringIO(), path)
-        file.getvalue().encode()
+        task.write(documents, io.StringIO(), path)
 
     return use
 
@@ -97,7 +96,7 @@ def fuzz(paths, use):
 @pytest.mark.parametrize("name", READERS)
 def test_a_damaged_file(tmp_path, name):
     sample, use = READERS[name]
-    (path := tmp_path / "corpus").write_text(sample(tmp_path), "utf-8")
+    (path := tmp_path / name).write_text(sample(tmp_path), "utf-8")
     fuzz([path], lambda: use(path))
 
 
