@@ -36,7 +36,7 @@ def is_large(parts: Components) -> Bools:
 def generate_rows(
     solver: str, problem: Problem, solution: Solution, components: Ints, options: Options
 ) -> Solution:
-    return generate(problem, solution, get_solver(solver).solve, options)
+    return generate(problem, solution, components, get_solver(solver).solve, options)
 
 
 def circuit_best(

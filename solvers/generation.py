@@ -10,41 +10,33 @@ from collections.abc import Callable
 
 import numpy as np
 
-from jointie.solvers.arrays import Bools
+from jointie.solvers.arrays import Bools, Ints
 from jointie.solvers.components import extract, split
 from jointie.solvers.cutting_planes import cutting_planes
 from jointie.solvers.edits import Indices, only_rows, only_variables
 from jointie.solvers.local.moves import walker_at
 from jointie.solvers.local.wiring import definitions, wire
 from jointie.solvers.problem import Options, Problem, Solution, Status
-from jointie.solvers.solver import Clock, Outcome, unsettled, updated
+from jointie.solvers.solver import Clock, Outcome, with_outcomes
 
-SMALLEST = 20_000  # the size of a component that is worth the rounds
-MOST_ROWS = 0.2  # the share of its rows past which too little is saved
+MOST_ROWS = 0.2  # the share of a component's rows past which too little is saved
 MOST_ROUNDS = 50
 
 Solve = Callable[[Problem, Options], Solution]
 
 
-def is_large(problem: Problem, solution: Solution) -> Bools:
-    """Per component: it is open, and worth the rounds."""
-    sizes, components = split(problem.constraints).sizes, unsettled(solution)
-    large = np.zeros(len(sizes), bool)
-    large[components] = sizes[components] >= SMALLEST
-    return large
-
-
-def generate(problem: Problem, solution: Solution, solve: Solve, options: Options) -> Solution:
-    """Try each large open component, smallest first."""
+def generate(
+    problem: Problem, solution: Solution, components: Ints, solve: Solve, options: Options
+) -> Solution:
+    """Try each of the components, smallest first, with an equal share of the time that is left."""
     clock, sizes = Clock(options.time_limit), split(problem.constraints).sizes
-    large = np.flatnonzero(is_large(problem, solution)).tolist()
     outcomes = []
-    for done, component in enumerate(sorted(large, key=sizes.__getitem__)):
+    for done, component in enumerate(sorted(components.tolist(), key=sizes.__getitem__)):
         if not clock.expired:
-            limited = clock.share(options, 1 / (len(large) - done))
+            limited = clock.share(options, 1 / (len(components) - done))
             generation = _Generation(extract(problem, component), solve, limited)
             outcomes.append((component, generation.run()))
-    return updated(problem, solution, outcomes) if outcomes else solution
+    return with_outcomes(problem, solution, outcomes)
 
 
 class _Generation:

@@ -23,7 +23,15 @@ from jointie.solvers.components import extract, objectives, split
 from jointie.solvers.cutting_planes import cutting_planes
 from jointie.solvers.edits import only_rows, side_by_side, with_clauses
 from jointie.solvers.problem import Options, Problem, Solution, Status
-from jointie.solvers.solver import DEFAULTS, Answers, Clock, Outcome, Solver, unsettled, updated
+from jointie.solvers.solver import (
+    DEFAULTS,
+    Answers,
+    Clock,
+    Outcome,
+    Solver,
+    unsettled,
+    with_outcomes,
+)
 from jointie.solvers.watch import advising
 
 LARGE = 5_000  # the size of a component that is worth ranking by fewer rows
@@ -145,7 +153,7 @@ def _with_first_listed(problem: Problem, best: Solution, listed: dict[int, Answe
     for component in listed.keys() & unsettled(best).tolist():
         _, values = next(listed[component], (0.0, None))
         outcomes.append((component, Outcome(values, proven=True)))
-    return updated(problem, best, outcomes) if outcomes else best
+    return with_outcomes(problem, best, outcomes) if outcomes else best
 
 
 def _worth_ranking(problem: Problem, groups: Ints, k: int) -> Ints:

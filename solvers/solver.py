@@ -234,6 +234,3 @@ def with_outcomes(
         elif outcome.proven and best[component] == -np.inf and outcome.values is None:
             statuses[component], bounds[component] = Status.INFEASIBLE, -np.inf
     return replace(new, objectives=best)
-
-
-updated = with_outcomes

@@ -8,13 +8,18 @@ import numpy as np
 
 from jointie.solvers.arrays import Ints
 from jointie.solvers.components import split
-from jointie.solvers.local.annealing import HEAT, Walk
+from jointie.solvers.local.annealing import TEMPERATURE, Walk
 from jointie.solvers.problem import Options, Problem, Solution, Status
 from jointie.solvers.solver import Clock, with_better
 
 FIRST_EFFORT, GROWTH = 10.0, 3  # work per unit of size in the first round, and from round to round
 ROUNDS = 5  # under a time limit there are more, for as long as they gain
-HEATS = (HEAT, 2 * HEAT, HEAT, 5 * HEAT)  # taken in turn, since networks differ in what suits them
+TEMPERATURES = (
+    TEMPERATURE,
+    2 * TEMPERATURE,
+    TEMPERATURE,
+    5 * TEMPERATURE,
+)  # taken in turn, since networks differ in what suits them
 PATIENCE = 2  # rounds without a gain
 
 
@@ -35,8 +40,8 @@ def local_search(
         # A round that is stopped while still hot gains nothing, so the last one is made to fit.
         affordable = math.inf if seconds is None else 0.9 * seconds * speed / size
         is_last = affordable < effort
-        heat = HEAT if is_last else HEATS[rounds % len(HEATS)]
-        walk.round(components, min(effort, affordable), clock.remaining(options), heat)
+        temperature = TEMPERATURE if is_last else TEMPERATURES[rounds % len(TEMPERATURES)]
+        walk.round(components, min(effort, affordable), clock.remaining(options), temperature)
         rounds += 1
         better = with_better(problem, solution, walk.values)
         last_gain[better.objectives > solution.objectives] = rounds

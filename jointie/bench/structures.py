@@ -1,4 +1,4 @@
-"""`#equivalence` against greedy merging, and `#tree` against NetworkX, from scores to answers."""
+"""Clusters, trees and tables of relations, from scores to answers."""
 
 from __future__ import annotations
 
@@ -27,6 +27,12 @@ TREES = {
     "one root": "Head(word, word)\n#tree Head\nCOUNT(word: Head(word, 0)) = 1.",
 }
 WORDS, SENTENCES = 50, 10
+LABELLED = TREES["any root"] + "\nLabel(word, word, label?)\nHead(a, b) <=> EXIST l Label(a, b, l)."
+LABELLED_WORDS, LABELS = 60, 10
+RANKED_WORDS, RANKS = 80, 5
+
+ENTITIES, RELATIONS, RULES = 25, 96, 37  # so many inverse rules, and as many chain rules
+PRUNED = -4.6  # the log-odds of one in a hundred
 
 
 def coreference(file: Path | None, size: int) -> Iterator[Row]:
@@ -139,3 +145,76 @@ def _arborescence(networkx: Any, scores: Floats, price: float = 0.0) -> float:
     )
     tree = networkx.maximum_spanning_arborescence(graph)
     return float(sum(scores[child, parent] for parent, child in tree.edges))
+
+
+def labelled_trees(size: int, repeats: int) -> Iterator[Row]:
+    """The peer is what an expert would do: give each arc its best label, and find a plain tree."""
+    words, plain, rules = min(size, LABELLED_WORDS), _plain_trees(), Rules.parse(LABELLED)
+    arcs, labels = _sentence(words), np.random.default_rng(1).normal(size=(words, words, LABELS))
+    labels[0] = -np.inf
+
+    def ours() -> float | None:
+        return rules.best({"Head": arcs, "Label": labels}).score
+
+    def theirs() -> float | None:
+        return plain.best({"Head": arcs + labels.max(2)}).score
+
+    yield row(
+        "labelled", f"{words} words, {LABELS} labels", "our unlabelled tree",
+        warm(ours, repeats), warm(theirs, repeats), agree=math.isclose(ours() or 0, theirs() or 1),
+    )  # fmt: skip
+
+
+def ranked_trees(size: int, repeats: int) -> Iterator[Row]:
+    words, rules = min(size, RANKED_WORDS), _plain_trees()
+    scores = {"Head": _sentence(words)}
+    ranked, best = partial(rules.k_best, scores, k=RANKS), partial(rules.best, scores)
+    answers = ranked()
+    agree = answers[0].true == best().true and all(it.status == "optimal" for it in answers)
+    yield row(
+        "k-best", f"{RANKS} trees of {words} words", "our best tree",
+        warm(ranked, repeats), warm(best, repeats), agree=agree,
+    )  # fmt: skip
+
+
+def _plain_trees() -> Rules:
+    return Rules.parse(TREES["any root"])
+
+
+def _sentence(words: int) -> Floats:
+    scores = np.random.default_rng(0).normal(0, 3, (words, words))
+    scores[0] = -np.inf  # the root
+    return scores
+
+
+def relations(size: int, repeats: int) -> Iterator[Row]:
+    """A document's whole table of scores, against the rows that pruning leaves of it."""
+    rules, table = _relation_table(min(size, ENTITIES))
+    likely = [(a, b, f"R{r}", table[a, b, r]) for a, b, r in np.argwhere(table > PRUNED).tolist()]
+    whole, pruned = partial(rules.best, {"Rel": table}), partial(rules.best, {"Rel": likely})
+    found = whole()
+    # Pruning can only lose answers.
+    agree = found.status == "optimal" and (found.score or 0) >= (pruned().score or 0) - 1e-6
+    yield row(
+        "relations", f"{np.isfinite(table).sum():,} scores", f"our {len(likely):,} likeliest",
+        warm(whole, repeats), warm(pruned, repeats), agree=agree,
+    )  # fmt: skip
+
+
+def _relation_table(entities: int) -> tuple[Rules, Floats]:
+    """Inverse and chain rules, and a scorer that knows a few relations of each entity.
+
+    The first relations are the commonest, in rules and in documents.
+    """
+    random, odds = np.random.default_rng(0), 1 / np.arange(1, RELATIONS + 1)
+    lines = [f"relation = {{{', '.join(f'R{n}' for n in range(RELATIONS))}}}"]
+    lines.append("Rel(entity, entity, relation)")
+    for r, s, t, u, v in random.choice(RELATIONS, (RULES, 5), p=odds / odds.sum()).tolist():
+        lines.append(f"Rel(a, b, R{r}) => Rel(b, a, R{s}).")
+        lines.append(f"Rel(a, b, R{t}), Rel(b, c, R{u}), a != c => Rel(a, c, R{v}).")
+    table = random.normal(-11, 2.2, (entities, entities, RELATIONS))
+    pairs = random.integers(entities, size=(2, 3 * entities))
+    known = random.choice(RELATIONS, 3 * entities, p=odds / odds.sum())
+    table[*pairs, known] = random.normal(0, 2, 3 * entities)
+    table[np.diag_indices(entities)] = -np.inf
+    return Rules.parse("\n".join(dict.fromkeys(lines))), table

@@ -9,7 +9,7 @@ from jointie.mln.inference.lazy import including
 from jointie.mln.instance import Atoms
 from jointie.solvers.arrays import Bools, Floats, Ints
 from jointie.solvers.cutting_planes import cutting_planes
-from jointie.solvers.greedy import granted
+from jointie.solvers.propagation import assign_greedily
 
 
 def greedy(network: Network, cascade: bool = False) -> list[Atoms]:
@@ -19,7 +19,7 @@ def greedy(network: Network, cascade: bool = False) -> list[Atoms]:
     """
 
     def assigned(network: Network) -> Bools:
-        return network.completed(granted(network.problem, _literals(network, cascade)))
+        return network.completed(assign_greedily(network.problem, _literals(network, cascade)))
 
     network, values, _ = cutting_planes(network, assigned, including)
     return list(network.true_atoms(values))

@@ -18,7 +18,7 @@ from jointie.solvers.components import split
 from jointie.solvers.edits import folded
 from jointie.solvers.kernels import Indices, inlined, kernel, signed, step
 from jointie.solvers.local.moves import (
-    BLIND,
+    NOISE,
     Move,
     Walker,
     below,
@@ -39,9 +39,9 @@ from jointie.solvers.watch import run_on_components
 SMALLEST = 300  # a smaller component gets the work of one of this size
 MENDING = 10  # how many times a round's work may go to meeting the hard rows
 TABU = 12  # the longest block while mending
-HEAT = 0.5  # the usual first temperature of a round, in typical losses
+TEMPERATURE = 0.5  # the usual first temperature of a round, in typical losses
 COOLING = 15.0  # how many times colder a round ends
-SHARPNESS = 2.0  # of repairs, per typical weight
+INVERSE_TEMPERATURE = 2.0  # of repairs, per typical weight
 
 
 class Walk:
@@ -57,20 +57,22 @@ class Walk:
     def values(self) -> Bools:
         return self._walker.values.astype(bool)
 
-    def round(self, components: Ints, effort: float, options: Options, heat: float = HEAT) -> None:
+    def round(
+        self, components: Ints, effort: float, options: Options, temperature: float = TEMPERATURE
+    ) -> None:
         """With this much work per unit of size. Defined variables need no particular start."""
         wiring, walker, parts = self._wiring, self._walker, self._parts
         seed, count = int(self._random.integers(2**63)), len(wiring.scores)
 
         def run(batch: Ints, stop: Bools) -> None:
-            trail = Trail(np.empty(count, np.uint32), np.zeros(count, np.uint8))
+            undo = UndoLog(np.empty(count, np.uint32), np.zeros(count, np.uint8))
             move = new_move(wiring)
-            _round(wiring, walker, move, trail, parts, batch, float(effort), heat, seed, stop)
+            _round(wiring, walker, move, undo, parts, batch, float(effort), temperature, seed, stop)
 
         run_on_components(run, parts, components, (MENDING + 1) * 3 * effort, options)
 
 
-class Trail(NamedTuple):
+class UndoLog(NamedTuple):
     """The way back to the best assignment so far."""
 
     variables: Indices  # flipped since then, each once
@@ -80,10 +82,10 @@ class Trail(NamedTuple):
 EVEN, ODD = 2, 3
 
 
-class Part(NamedTuple):
+class _Component(NamedTuple):
     variables: Ints
     rows: Ints
-    sharpness: float
+    inverse_temperature: float
 
 
 @kernel
@@ -91,29 +93,30 @@ def _round(
     wiring: Wiring,
     walker: Walker,
     move: Move,
-    trail: Trail,
+    undo: UndoLog,
     parts: Components,
     components: Ints,
     effort: float,
-    heat: float,
+    temperature: float,
     seed: int,
     stop: Bools,
 ) -> None:
     """In each component: meet the hard rows, descend, anneal, and descend again."""
     state = move.state[0]
-    for component in components:
+    for number in components:
         if stop[0]:
             break
-        first, end = parts.variable_starts[component], parts.variable_starts[component + 1]
+        first, end = parts.variable_starts[number], parts.variable_starts[number + 1]
         variables = parts.variables[first:end]
-        rows = parts.rows[parts.row_starts[component] : parts.row_starts[component + 1]]
-        part = Part(variables, rows, SHARPNESS / _typical_weight(wiring, variables, rows))
+        rows = parts.rows[parts.row_starts[number] : parts.row_starts[number + 1]]
+        weight = _typical_weight(wiring, variables, rows)
+        component = _Component(variables, rows, INVERSE_TEMPERATURE / weight)
         state.random = seed  # for each component, so that its batch does not matter
-        work = effort * max(parts.sizes[component], SMALLEST)
-        if _mend(wiring, walker, move, part, MENDING * work, stop):
-            loss = _cool(wiring, walker, move, trail, part, 0.0, work / 8, stop)
-            _cool(wiring, walker, move, trail, part, heat * loss, work * 3 / 4, stop)
-            _cool(wiring, walker, move, trail, part, 0.0, work / 8, stop)
+        work = effort * max(parts.sizes[number], SMALLEST)
+        if _mend(wiring, walker, move, component, MENDING * work, stop):
+            loss = _cool(wiring, walker, move, undo, component, 0.0, work / 8, stop)
+            _cool(wiring, walker, move, undo, component, temperature * loss, work * 3 / 4, stop)
+            _cool(wiring, walker, move, undo, component, 0.0, work / 8, stop)
 
 
 @step
@@ -131,14 +134,16 @@ def _typical_weight(wiring: Wiring, variables: Ints, rows: Ints) -> float:
 
 
 @step
-def _mend(wiring: Wiring, walker: Walker, move: Move, part: Part, work: float, stop: Bools) -> bool:
+def _mend(
+    wiring: Wiring, walker: Walker, move: Move, component: _Component, work: float, stop: Bools
+) -> bool:
     """Repair broken hard rows, keeping every move. Return whether all hold in the end.
 
     Scores guide the repairs less and less, since they may lead round in circles.
     """
     state = move.state[0]
-    state.work, state.blind = 0, 0.0
-    for row in part.rows:
+    state.work, state.noise = 0, 0.0
+    for row in component.rows:
         if wiring.rows[row].weight == math.inf and costs(wiring, walker, row):
             list_broken(move, row)
     moves, patience = 0, 10 + state.hard
@@ -149,15 +154,16 @@ def _mend(wiring: Wiring, walker: Walker, move: Move, part: Part, work: float, s
         if not costs(wiring, walker, row):
             state.hard, move.listed[row] = top, False
             continue
-        sharpness, moves = part.sharpness * patience / (patience + moves), moves + 1
-        variable = repair(wiring, walker, move, signed(row), sharpness)
-        propose(wiring, walker, move, variable, sharpness, 0, 1 + below(move, TABU), 0.0)
+        inverse_temperature = component.inverse_temperature * patience / (patience + moves)
+        moves += 1
+        variable = repair(wiring, walker, move, signed(row), inverse_temperature)
+        propose(wiring, walker, move, variable, inverse_temperature, 0, 1 + below(move, TABU), 0.0)
         finish(wiring, walker, move, True)
     mended = True
     for at in range(state.hard):
         mended &= not costs(wiring, walker, move.hard[at])
         move.listed[move.hard[at]] = False
-    state.hard, state.blind = 0, BLIND
+    state.hard, state.noise = 0, NOISE
     return mended
 
 
@@ -166,9 +172,9 @@ def _cool(
     wiring: Wiring,
     walker: Walker,
     move: Move,
-    trail: Trail,
-    part: Part,
-    heat: float,
+    undo: UndoLog,
+    component: _Component,
+    temperature: float,
     work: float,
     stop: Bools,
 ) -> float:
@@ -176,32 +182,35 @@ def _cool(
 
     Return the geometric mean of what the losing moves lost.
     """
-    state, noise = move.state[0], 1e-9 / part.sharpness
-    state.work = trailed = losses = 0
+    state, rounding = move.state[0], 1e-9 / component.inverse_temperature
+    state.work = logged = losses = 0
     lead = log_losses = 0.0  # the lead is over the best assignment
     while state.work < work and not stop[0]:
-        variable = _start(wiring, walker, move, part)
+        variable = _start(wiring, walker, move, component)
         if variable < 0:
             continue
-        enough = heat * COOLING ** (-state.work / work) * math.log(uniform(move)) - noise
+        enough = temperature * COOLING ** (-state.work / work) * math.log(uniform(move)) - rounding
         repairs = int(uniform(move) ** -0.7) - 1  # mostly none, sometimes many
-        longest = len(part.variables)
-        gain = propose(wiring, walker, move, variable, part.sharpness, repairs, longest, enough)
-        if gain < -noise and not state.hard and heat == 0:
+        longest = len(component.variables)
+        gain = propose(
+            wiring, walker, move, variable, component.inverse_temperature, repairs, longest, enough
+        )
+        if gain < -rounding and not state.hard and temperature == 0:
             log_losses, losses = log_losses + math.log(-gain), losses + 1
         keep = gain >= enough and not state.hard
         if keep:
-            lead, trailed = lead + gain, _extend(trail, trailed, move)
+            lead, logged = lead + gain, _extend(undo, logged, move)
         finish(wiring, walker, move, keep)
-        if lead > 0 or (keep and heat == 0):
-            for at in range(trailed):
-                trail.flips[trail.variables[at]] = 0
-            lead, trailed = 0.0, 0
+        if lead > 0 or (keep and temperature == 0):
+            for at in range(logged):
+                undo.flips[undo.variables[at]] = 0
+            lead, logged = 0.0, 0
 
-    for at in range(trailed):
-        move.block[state.size] = trail.variables[at]
-        state.size += trail.flips[trail.variables[at]] == ODD
-        trail.flips[trail.variables[at]] = 0
+    for at in range(logged):
+        move.block[state.size] = undo.variables[at]
+        if undo.flips[undo.variables[at]] == ODD:
+            state.size += 1
+        undo.flips[undo.variables[at]] = 0
     finish(wiring, walker, move, False)
     for at in range(state.hard):
         move.listed[move.hard[at]] = False
@@ -210,31 +219,31 @@ def _cool(
 
 
 @inlined
-def _start(wiring: Wiring, walker: Walker, move: Move, part: Part) -> int:
+def _start(wiring: Wiring, walker: Walker, move: Move, component: _Component) -> int:
     """Draw a row or a score. If it costs something, give a variable that may mend it; else -1."""
     move.state[0].work += 2
-    at = below(move, len(part.rows) + len(part.variables))
-    if at < len(part.rows):
-        row = signed(part.rows[at])
+    at = below(move, len(component.rows) + len(component.variables))
+    if at < len(component.rows):
+        row = signed(component.rows[at])
         if not costs(wiring, walker, row):
             return -1
     else:
-        variable = signed(part.variables[at - len(part.rows)])
+        variable = signed(component.variables[at - len(component.rows)])
         if wiring.scores[variable] * (1 - 2 * signed(walker.values[variable])) <= 0:
             return -1
         row = signed(wiring.definition[variable])
         if row < 0:
             return variable
-    return repair(wiring, walker, move, row, part.sharpness)
+    return repair(wiring, walker, move, row, component.inverse_temperature)
 
 
 @inlined
-def _extend(trail: Trail, length: int, move: Move) -> int:
-    """Add the block to the trail, and return its new length."""
+def _extend(undo: UndoLog, length: int, move: Move) -> int:
+    """Add the block to the log, and return its new length."""
     for at in range(move.state[0].size):
         variable = move.block[at]
-        if trail.flips[variable] == 0:
-            trail.variables[length], trail.flips[variable] = variable, EVEN
+        if undo.flips[variable] == 0:
+            undo.variables[length], undo.flips[variable] = variable, EVEN
             length += 1
-        trail.flips[variable] ^= EVEN ^ ODD
+        undo.flips[variable] ^= EVEN ^ ODD
     return length

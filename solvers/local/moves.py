@@ -18,13 +18,13 @@ from jointie.solvers.events import scramble
 from jointie.solvers.kernels import Indices, inlined, kernel, signed, step, unsigned
 from jointie.solvers.local.wiring import Wiring
 
-BLIND = 0.08  # the usual share of repairs that choose at random, so that any repair is possible
+NOISE = 0.08  # the usual share of repairs that choose at random, so that any repair is possible
 HARD_PRICE = 3.0  # the most that one row counts in choosing a repair
 
 STATE = np.dtype(
     [
         ("random", "u8"),  # the generator's counter
-        ("blind", "f8"),
+        ("noise", "f8"),
         ("work", "i8"),  # roughly, the entries read so far
         ("size", "i8"),  # of the block
         ("hard", "i8"),  # the lengths of the two lists of broken rows
@@ -54,7 +54,7 @@ class Move(NamedTuple):
 def new_move(wiring: Wiring) -> Move:
     variables, rows = len(wiring.scores), len(wiring.rows)
     state = np.zeros(1, STATE)
-    state["blind"] = BLIND
+    state["noise"] = NOISE
     return Move(
         state,
         np.empty(variables, np.uint32),
@@ -89,7 +89,7 @@ def propose(
     walker: Walker,
     move: Move,
     variable: int,
-    sharpness: float,
+    inverse_temperature: float,
     repairs: int,
     longest: int,
     enough: float,
@@ -111,14 +111,19 @@ def propose(
             break
         variable = -1
         if state.hard:
-            variable = repair(wiring, walker, move, signed(move.hard[state.hard - 1]), sharpness)
+            variable = repair(
+                wiring, walker, move, signed(move.hard[state.hard - 1]), inverse_temperature
+            )
         while variable < 0 and not state.hard and state.soft and repairs > 0 and gain < enough:
             at = below(move, state.soft)
             state.soft -= 1
             row, move.soft[at] = signed(move.soft[at]), move.soft[state.soft]
-            forgiven = math.exp(-sharpness * abs(wiring.rows[row].weight))
+            forgiven = math.exp(-inverse_temperature * abs(wiring.rows[row].weight))
             if costs(wiring, walker, row) and uniform(move) > forgiven:
-                variable, repairs = repair(wiring, walker, move, row, sharpness), repairs - 1
+                variable, repairs = (
+                    repair(wiring, walker, move, row, inverse_temperature),
+                    repairs - 1,
+                )
     return gain
 
 
@@ -167,7 +172,7 @@ def _flip(
             row, before = wiring.rows[index], walker.counts[index]
             walker.counts[index] = after = before + 2 * signed(value ^ (use & 1)) - 1
             change = fails(row, after) - fails(row, before)
-            if row.defines >= 0:
+            if row.defines >= 0:  # the counters add a test's result, to spare this loop a branch
                 move.queue[unsigned(tail & mask)] = row.defines
                 tail += (change != 0) & ~move.marked[unsigned(row.defines)]
                 move.marked[unsigned(row.defines)] |= change != 0
@@ -192,17 +197,19 @@ def _flip(
 
 
 @step
-def repair(wiring: Wiring, walker: Walker, move: Move, index: int, sharpness: float) -> int:
+def repair(
+    wiring: Wiring, walker: Walker, move: Move, index: int, inverse_temperature: float
+) -> int:
     """A free variable outside the block that brings the row nearer to changing; -1 if none does.
 
-    It is drawn with odds of exp(`sharpness` times its likely gain).
+    It is drawn with odds of exp(`inverse_temperature` times its likely gain).
     """
     while True:
         row, count = wiring.rows[index], walker.counts[index]
         rise = count < row.low
         if not fails(row, count):  # it should fail, on a side where it can
             rise = row.low <= 0 or (row.high < row.length and uniform(move) < 0.5)
-        blind = uniform(move) < move.state[0].blind
+        is_random = uniform(move) < move.state[0].noise
         chosen, best, choices = -1, -math.inf, 0
         for entry in range(row.start, row.start + row.length):
             choices += _helps(wiring, walker, move, entry, rise)
@@ -210,8 +217,8 @@ def repair(wiring: Wiring, walker: Walker, move: Move, index: int, sharpness: fl
             if _helps(wiring, walker, move, entry, rise):
                 variable = signed(wiring.literals[entry] >> 1)
                 merit = 0.0 if choices == 1 else -math.log(-math.log(uniform(move)))  # Gumbel
-                if choices > 1 and not blind:
-                    merit += _likely_gain(wiring, walker, move, variable, sharpness)
+                if choices > 1 and not is_random:
+                    merit += _likely_gain(wiring, walker, move, variable, inverse_temperature)
                 if merit > best:
                     chosen, best = variable, merit
         move.state[0].work += 5 + row.length + 5 * choices
@@ -228,17 +235,17 @@ def _helps(wiring: Wiring, walker: Walker, move: Move, entry: int, rise: bool) -
 
 @inlined
 def _likely_gain(
-    wiring: Wiring, walker: Walker, move: Move, variable: int, sharpness: float
+    wiring: Wiring, walker: Walker, move: Move, variable: int, inverse_temperature: float
 ) -> float:
     """From the variable's score and its own rows, without what follows from them."""
     value = signed(walker.values[variable])
-    gain = sharpness * wiring.scores[variable] * (1 - 2 * value)
+    gain = inverse_temperature * wiring.scores[variable] * (1 - 2 * value)
     first, end = wiring.use_starts[variable], wiring.use_starts[variable + 1]
     for at in range(first, end):
         use = wiring.uses[unsigned(at)]
         row, count = wiring.rows[use >> 1], walker.counts[use >> 1]
         change = fails(row, count + 1 - 2 * (value ^ signed(use & 1))) - fails(row, count)
-        gain -= change * max(-HARD_PRICE, min(sharpness * row.weight, HARD_PRICE))
+        gain -= change * max(-HARD_PRICE, min(inverse_temperature * row.weight, HARD_PRICE))
     move.state[0].work += end - first
     return gain
 

@@ -116,8 +116,9 @@ def _are_opposite(problem: Arrays, first: int, second: int) -> bool:
     inputs = problem.starts[first + 1] - one - problem.low[first]
     fits = inputs == problem.starts[second + 1] - other - problem.low[second]
     fits &= problem.low[first] + problem.low[second] == inputs + 1
-    for at in range(inputs * fits):
-        fits &= problem.literals[one + at] == problem.literals[other + at] ^ 1
+    if fits:
+        for at in range(inputs):
+            fits &= problem.literals[one + at] == problem.literals[other + at] ^ 1
     return fits
 
 

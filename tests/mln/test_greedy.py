@@ -7,7 +7,7 @@ from jointie import Constraints, Instance, Problem
 from jointie.mln.engine import Engine
 from jointie.mln.inference.greedy import greedy
 from jointie.mln.language.parser import parse_program
-from jointie.solvers.greedy import granted
+from jointie.solvers.propagation import assign_greedily
 
 SIZE = 6
 TYPED = "Works(x, x)\nType(x, type!)\nWorks(a, b) => Type(a, Person) ^ Type(b, Firm).\n"
@@ -48,7 +48,7 @@ def test_the_kernel_grants_what_the_obvious_loop_does(hard, wishes):
     soft = [([0], 1, 1)]
     weights = np.array([np.inf] * len(hard) + [9.0])
     problem = Problem(Constraints.from_rows(SIZE, hard + soft), np.zeros(SIZE), weights)
-    values = granted(problem, np.array(wishes))
+    values = assign_greedily(problem, np.array(wishes))
     true = closure(hard, set())
     for wish in wishes:
         if true is not None and not {wish, wish ^ 1} & true:

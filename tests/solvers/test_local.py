@@ -23,7 +23,7 @@ from jointie.solvers.marginals.estimate import estimate
 from jointie.solvers.presolve import merge_duplicate_helpers
 from jointie.solvers.problem import Constraints, Options, Problem, Status
 from jointie.solvers.registry import get_solver
-from jointie.solvers.solver import Solver, solution_of
+from jointie.solvers.solver import Solver, solution_of, unsettled
 from tests.solvers.worlds import worlds
 
 AUTO, WALKSAT = get_solver("auto"), get_solver("walksat")
@@ -156,23 +156,20 @@ def test_improving_loses_nothing_of_the_start(solver):
 
 
 def test_row_generation_proves_what_the_whole_search_does(monkeypatch):
-    monkeypatch.setattr(generation, "SMALLEST", 0)
     monkeypatch.setattr(generation, "MOST_ROWS", 1)
     problems = [random_problem(seed) for seed in range(40)]
     problem = side_by_side(problems + [nested(seed, 7).problem for seed in range(9)])
     start, best = solution_of(problem, problem.scores > 0), AUTO.solve(problem)
-    found = generation.generate(problem, start, AUTO.solve, Options())
+    found = generation.generate(problem, start, unsettled(start), AUTO.solve, Options())
     assert (found.statuses == best.statuses).all()
     assert found.objectives == pytest.approx(best.objectives)
 
 
 def test_row_generation_that_stops_early_has_a_valid_bound(monkeypatch):
-    monkeypatch.setattr(generation, "SMALLEST", 0)
     monkeypatch.setattr(generation, "MOST_ROWS", 0.5)
     problem = side_by_side([random_problem(seed) for seed in range(40)])
-    found = generation.generate(
-        problem, solution_of(problem, problem.scores > 0), AUTO.solve, Options()
-    )
+    start = solution_of(problem, problem.scores > 0)
+    found = generation.generate(problem, start, unsettled(start), AUTO.solve, Options())
     verify(problem, found, exact=False)
     assert (found.statuses == Status.FEASIBLE).any()
 

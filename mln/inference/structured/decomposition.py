@@ -17,7 +17,7 @@ from jointie.mln.inference.incumbent import deferred_structures, variables_in_ro
 from jointie.solvers.arrays import Bools, Floats, Ints
 from jointie.solvers.components import split
 from jointie.solvers.edits import only_rows, only_variables
-from jointie.solvers.problem import Problem
+from jointie.solvers.problem import Constraints, Problem
 
 
 class Decomposition:
@@ -82,6 +82,9 @@ class Labels:
 
     @classmethod
     def among(cls, whole: Problem, rows: Ints, choices: Ints) -> Labels:
+        if len(rows) == 0:  # as for a plain structure, whose whole answer takes little longer
+            nothing = Problem(Constraints.from_rows(0, []), np.empty(0), np.empty(0))
+            return cls(nothing, rows, rows, rows, rows)
         parts = split(only_rows(whole, rows).constraints)
         arcs = np.flatnonzero(choices >= 0)
         component = parts.of_variable[arcs]
