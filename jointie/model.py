@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice, tee, zip_longest
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, NamedTuple
 
 from jointie.keywords import known_keywords
 from jointie.mln.constants import text_of
@@ -20,7 +20,8 @@ from jointie.mln.inference.thresholds import TOLERANCE
 from jointie.mln.instance import Answer, Atoms
 from jointie.mln.language.parser import load_program
 from jointie.mln.notes import Note, Notes
-from jointie.task import Baseline, D, Document, Markup, Probability, Scorer, Scores, Task
+from jointie.predictions import Prediction, Predictions
+from jointie.task import Baseline, D, Document, Probability, Scorer, Scores, Task
 from jointie.tasks import get_task
 from jointie.tuned import TunedSystem
 from jointie.validation import Strict, Values, blaming, check_names, validated
@@ -41,42 +42,18 @@ class Description(Strict):
     settings: Values
 
 
-@dataclass(frozen=True)
-class Prediction:
-    """One sentence or document of a text. The markup's offsets count from ``start``."""
+class Part(NamedTuple):
+    """A document, and where it lies if it was cut from raw text."""
 
-    start: int
-    markup: Markup
-    status: str | None  # the solver's; None if the system uses none
-    document: Any = field(default=None, compare=False, repr=False)  # the task's, with its labels
+    document: Document
+    start: int | None = None
+    text: int = 0
 
-    def json(self) -> dict[str, Any]:
-        """With offsets into the whole text."""
-        text = self.markup.text
-        spans = [
-            {
-                "start": self.start + it.start,
-                "end": self.start + it.end,
-                "text": text[it.start : it.end],
-                "label": it.label,
-                "confidence": _rounded(it.confidence),
-            }
-            for it in self.markup.highlights
-        ]
-        rated = zip_longest(self.markup.links, self.markup.link_confidences)
-        links = [
-            {"label": label, "from": a, "to": b, "confidence": _rounded(confidence)}
-            for (label, a, b), confidence in rated
-        ]
-        where = {"start": self.start, "end": self.start + len(text), "text": text}
-        return {**where, "status": self.status, "spans": spans, "links": links}
-
-    def _repr_html_(self) -> str:
-        return self.markup._repr_html_()
-
-
-def _rounded(confidence: float | None) -> float | None:
-    return None if confidence is None else round(confidence, 4)
+    @property
+    def place(self) -> str:
+        if self.start is None:
+            return f"document {self.document.id}"
+        return f"{f'text {self.text}' if self.text else 'the text'}, at character {self.start:,}"
 
 
 @dataclass(frozen=True)
@@ -120,13 +97,7 @@ class Model:
             scorer.guide(program)
         return cls(task, scorer, TunedSystem(system, program, settings))
 
-    @overload
-    def predict(self, text: str, solver: str = ..., **settings: Any) -> Iterator[Prediction]: ...  # type: ignore[overload-overlap]
-    @overload
-    def predict(
-        self, text: Iterable[str], solver: str = ..., **settings: Any
-    ) -> Iterator[list[Prediction]]: ...
-    @known_keywords  # type: ignore[misc]
+    @known_keywords
     def predict(
         self,
         text: str | Iterable[str],
@@ -136,10 +107,9 @@ class Model:
         time_limit: float | None = None,
         max_size: int = MAX_SIZE,
         least_violating: bool = False,
-    ) -> Iterator[Any]:
-        """Split raw text as the task does, and label each part.
+    ) -> Predictions:
+        """Split one raw text or many as the task does, and label the parts in batches.
 
-        Given many texts, it works on them in batches, and gives a list of parts for each.
         Confidences are ``marginals`` under the rules. The other settings are as in `Rules`.
         """
         settings = {
@@ -147,12 +117,8 @@ class Model:
             "max_size": max_size,
             "least_violating": least_violating,
         }
-        decode = partial(self.decode, marginals=marginals, solver=solver, **settings)
-        if isinstance(text, str):
-            return decode(self.task.segment(text))
-        by_text, again = tee(map(self._segment, text))
-        predictions = decode(part for parts in again for part in parts)
-        return (list(islice(predictions, len(parts))) for parts in by_text)
+        parts = self._segment([text] if isinstance(text, str) else text)
+        return Predictions(self.decode(parts, marginals, solver=solver, **settings))
 
     @known_keywords
     def label(
@@ -170,34 +136,33 @@ class Model:
             "max_size": max_size,
             "least_violating": least_violating,
         }
-        parts = ((0, document) for document in documents)
+        parts = map(Part, documents)
         return [it.document for it in self.decode(parts, False, solver=solver, **settings)]
 
     def decode(
-        self, parts: Iterable[tuple[int, Document]], marginals: bool, **settings: Any
+        self, parts: Iterable[Part], marginals: bool, **settings: Any
     ) -> Iterator[Prediction]:
-        """A prediction for each document, which comes with its offset. ``settings`` go to the
-        engine."""
+        """A prediction for each part. ``settings`` go to the engine."""
         rest = iter(parts)
-        while batch := [(start, it.unlabelled()) for start, it in islice(rest, BATCH)]:
-            scores = self.scorer.score([document for _, document in batch])
+        while batch := list(islice(rest, BATCH)):
+            documents = [part.document.unlabelled() for part in batch]
+            scores = self.scorer.score(documents)
             found = list(self._answers(scores, marginals, settings))
-            self._notes.warn(
-                note
-                for (start, document), (_, answer, _) in zip(batch, found, strict=True)
-                for note in _notes_of(start, document, answer)
-            )
-            for (start, document), its, (true, answer, table) in zip(
-                batch, scores, found, strict=True
+            answers = (answer for _, answer, _ in found)
+            self._notes.warn(chain.from_iterable(map(_notes_of, batch, answers)))
+            for part, document, its, (true, answer, table) in zip(
+                batch, documents, scores, found, strict=True
             ):
                 markup = self.task.confident(document, its, true, _probability(table))
                 labelled = self.task.label(document, its, true)
-                yield Prediction(start, markup, answer and answer.status, labelled)
+                status = answer.status if answer else None
+                yield Prediction(part.start or 0, markup, status, part.text, labelled)
 
-    def _segment(self, text: str) -> list[tuple[int, Document]]:
-        if not isinstance(text, str):
-            raise InputError(f"expected each text to be a string, found {text!r:.60}")
-        return self.task.segment(text)
+    def _segment(self, texts: Iterable[str]) -> Iterator[Part]:
+        for number, text in enumerate(texts):
+            if not isinstance(text, str):
+                raise InputError(f"expected text {number} to be a string, found {text!r:.60}")
+            yield from (Part(it, start, number) for start, it in self.task.segment(text))
 
     def _answers(
         self, scores: Sequence[Scores], marginals: bool, settings: dict[str, Any]
@@ -210,16 +175,17 @@ class Model:
         return ((answer.true, answer, table) for answer, table in found)
 
 
-def _notes_of(start: int, document: Document, answer: Answer | None) -> Iterator[str]:
+def _notes_of(part: Part, answer: Answer | None) -> Iterator[str]:
     if answer is None:
         return
     yield from answer.warnings
-    where = f"the text at character {start:,}" if start else f"document {document.id}"
     if answer.status == "infeasible":
         conflict = "; ".join(answer.conflict)
-        yield Note("infeasible", where, f"it has no labels, as hard rules conflict: {conflict}")
+        yield Note(
+            "infeasible", part.place, f"it has no labels, as hard rules conflict: {conflict}"
+        )
     elif answer.status == "unknown":
-        yield Note("unknown", where, "it has no labels, as no answer was found in time")
+        yield Note("unknown", part.place, "it has no labels, as no answer was found in time")
 
 
 def _solved(engine: Engine, confident: bool, network: Network) -> list[tuple[Answer, Atoms]]:

@@ -6,15 +6,14 @@ spaCy imports this module through an entry point whenever it starts, so it loads
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import tee
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from spacy.language import Language
 from spacy.tokens import Doc, Span, SpanGroup
-from spacy.util import filter_spans
+from spacy.util import filter_spans, minibatch
 
 if TYPE_CHECKING:
-    from jointie.model import Prediction
+    from jointie.predictions import Prediction
 
 
 @Language.factory("jointie", default_config={"ents": True, "marginals": True})
@@ -36,12 +35,14 @@ class Component:
     def __call__(self, doc: Doc) -> Doc:
         return next(self.pipe([doc]))
 
-    def pipe(self, docs: Iterable[Doc], **_: Any) -> Iterator[Doc]:
-        docs, again = tee(docs)
-        found = self.model.predict((doc.text for doc in again), marginals=self.marginals)
-        for doc, predictions in zip(docs, found, strict=True):
-            self._annotate(doc, predictions)
-            yield doc
+    def pipe(self, docs: Iterable[Doc], batch_size: int = 256) -> Iterator[Doc]:
+        for batch in minibatch(docs, batch_size):
+            by_doc: list[list[Prediction]] = [[] for _ in batch]
+            for found in self.model.predict([doc.text for doc in batch], marginals=self.marginals):
+                by_doc[found.id].append(found)
+            for doc, predictions in zip(batch, by_doc, strict=True):
+                self._annotate(doc, predictions)
+                yield doc
 
     def _annotate(self, doc: Doc, predictions: Sequence[Prediction]) -> None:
         """A span that cuts one of spaCy's tokens is widened to hold it."""
@@ -55,7 +56,8 @@ class Component:
                     doc.char_span(it["start"], it["end"], it["label"], alignment_mode="expand")
                 )
                 scores.append(it["confidence"])
-        doc.spans[self.name] = SpanGroup(doc, self.name, {"scores": scores, "links": links}, spans)
+        attrs = {"scores": scores, "links": links}
+        doc.spans[self.name] = SpanGroup(doc, name=self.name, attrs=attrs, spans=spans)
         if self.ents:
             free = [span for span in spans if not any(token.ent_type for token in span)]
             doc.ents = [*doc.ents, *filter_spans(free)]

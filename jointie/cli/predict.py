@@ -14,7 +14,7 @@ from jointie.mln.errors import InputError
 from jointie.mln.files import read_text, writing
 
 if TYPE_CHECKING:
-    from jointie.model import Prediction
+    from jointie.predictions import Prediction
 
 Format = Annotated[
     str | None, typer.Option(help="With --corpus, the format to write. [default: the input's]")
@@ -46,7 +46,7 @@ def command(
     least_violating: LeastViolating = False,
 ) -> None:
     """Extract from new text."""
-    from jointie.model import Model
+    from jointie.model import Model, Part
     from jointie.report.terminal import show_markups
 
     if corpus and (highlight or lines or is_file is False):
@@ -57,11 +57,11 @@ def command(
     task = loaded.task
     task.check_format(format)
     if corpus:
-        parts = [(0, document) for document in task.read(Path(text))]
+        parts = list(map(Part, task.read(Path(text))))
     else:
         content = read_text(text) if _names_a_file(text, is_file) else text
         pieces = re.finditer(r".+" if lines else r"(?s).+", content)
-        parts = [(it.start() + at, one) for it in pieces for at, one in task.segment(it[0])]
+        parts = [Part(one, it.start() + at) for it in pieces for at, one in task.segment(it[0])]
     limits = given(time_limit=time_limit, max_size=max_size, least_violating=least_violating)
     statuses: set[str | None] = set()
     found = loaded.decode(parts, marginals and not corpus, solver=solver, **limits)

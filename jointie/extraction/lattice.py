@@ -12,8 +12,6 @@ import numpy as np
 
 from jointie.solvers.kernels import kernel
 
-Gold = list[int] | np.ndarray  # a sentence's tags, or its `possible_tags`
-
 OUTSIDE = -1  # as a kind: every token of the range is outside any span
 
 
@@ -28,23 +26,6 @@ def tags_of(spans: Iterable[tuple[int, int, int]], length: int) -> list[int]:
         if not any(tags[first:last]):
             tags[first:last] = [2 * kind + 1] + [2 * kind + 2] * (last - first - 1)
     return tags
-
-
-def possible_tags(tags: list[int], marked: np.ndarray) -> np.ndarray:
-    """By token and tag, the log-probability of an annotation that has only some of the spans.
-
-    ``marked`` is the chance that a span of each kind was marked: 1 if the annotation is complete
-    for the kind, and 0 if it leaves the kind out. So an unmarked token may lie in a missed span.
-    """
-    given, weights = np.array(tags), np.zeros((len(tags), tag_count(len(marked))))
-    with np.errstate(divide="ignore"):
-        weights[:, 1::2] = np.log1p(-marked)
-    inside = np.flatnonzero(given)
-    weights[inside[inside + 1 < len(tags)] + 1, 2::2] = -np.inf  # a marked span goes on no further
-    weights[inside] = -np.inf
-    weights[inside, given[inside]] = 0
-    weights[given == 0] += np.where(np.r_[0, marked.repeat(2)] < 1, 0, -np.inf)
-    return weights
 
 
 @cache
@@ -87,9 +68,9 @@ class Lattice:
         _, gains, _, _ = self._sums
         return float((self.emissions.max(1) - np.log(gains.max(1))).sum())
 
-    def given(self, possible: np.ndarray) -> Lattice:
-        """The distribution once an annotation is known, from its `possible_tags`."""
-        return Lattice(self.emissions + possible, self.transitions)
+    def plus(self, scores: np.ndarray) -> Lattice:
+        """With these added to the scores of each token's tags."""
+        return Lattice(self.emissions + scores, self.transitions)
 
 
 @kernel

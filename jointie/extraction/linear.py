@@ -15,6 +15,7 @@ from scipy import sparse, special
 
 from jointie.extraction.features import Features
 from jointie.extraction.lattice import Lattice
+from jointie.extraction.partial import Partial, posteriors
 from jointie.extraction.scorer import CrfSettings
 
 PARTIAL_STEPS = {"maxiter": 100, "maxcor": 6}
@@ -124,29 +125,30 @@ class Tagger:
 
     @classmethod
     def from_partial_labels(
-        cls, sentences: Sequence[list[Features]], possible: Sequence[np.ndarray], c2: float
+        cls, sentences: Sequence[list[Features]], annotations: Sequence[Partial], c2: float
     ) -> Self:
-        """From each sentence's `possible_tags`, which CRFsuite cannot take. It maximises the
-        likelihood of the annotations, summed over the taggings that could have given them."""
+        """CRFsuite cannot take those, so this maximises their likelihood itself."""
         from scipy.optimize import minimize
 
-        tokens, tags = list(chain.from_iterable(sentences)), possible[0].shape[1]
-        index = frequent([*tokens, ["bias"]])
-        matrix = _matrix(tokens, index)[:, 1:]
-        ends = np.cumsum([0, *map(len, sentences)]).tolist()
+        tags = annotations[0].possible.shape[1]
+        index = frequent(chain(chain.from_iterable(sentences), [["bias"]]))
+        # All sentences make one lattice. After each comes a token that alone has a further tag.
+        matrix = _matrix([it for own in sentences for it in (*own, [])], index)[:, 1:]
+        is_break = np.concatenate([np.arange(len(own) + 1) == len(own) for own in sentences])
+        allowed = np.where(is_break[:, None] == (np.arange(tags + 1) == tags), 0, -np.inf)
+        whole = Partial(np.zeros_like(allowed), sum(it.missed for it in annotations))
+        whole.possible[~is_break, :tags] = np.vstack([it.possible for it in annotations])
+        bonus = 0.0
 
         def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+            nonlocal bonus
             transitions, weights = np.split(parameters.reshape(-1, tags), [tags])
-            emissions = matrix @ weights
-            value, on_tags, on_steps = 0.0, np.empty_like(emissions), np.zeros((tags, tags))
-            for (start, end), gold in zip(pairwise(ends), possible, strict=True):
-                free = Lattice(emissions[start:end], transitions)
-                given = free.given(gold)
-                value += free.log_z() - given.log_z()
-                (free_tags, free_steps), (gold_tags, gold_steps) = free.expected(), given.expected()
-                on_tags[start:end] = free_tags - gold_tags
-                on_steps += free_steps - gold_steps
-            gradient = np.vstack([on_steps, matrix.T @ on_tags]).ravel()
+            emissions = np.pad(matrix @ weights, ((0, 0), (0, 1))) + allowed
+            free = Lattice(emissions, np.pad(transitions, (0, 1)))
+            (given,), bonus = posteriors([free], [whole], bonus)
+            on_tags, on_steps = map(np.subtract, free.expected(), given.expected())
+            gradient = np.vstack([on_steps[:tags], matrix.T @ on_tags])[:, :tags].ravel()
+            value = free.log_z() - given.log_z() + bonus * whole.missed
             return value + c2 * parameters @ parameters, gradient + 2 * c2 * parameters
 
         start = np.zeros((tags + len(index)) * tags)

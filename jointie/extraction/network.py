@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from jointie.extraction.features import SIZES, size
-from jointie.extraction.lattice import Gold, Lattice
+from jointie.extraction.lattice import Lattice
+from jointie.extraction.partial import Partial, posteriors
 from jointie.extraction.scorer import NetworkSettings
 from jointie.neural.cuts import Cut
 from jointie.neural.words import Encoded, word_states
@@ -97,24 +98,29 @@ def tagging_loss(
     emissions: Tensor,
     transitions: Tensor,
     lattices: Sequence[Sequence[Lattice]],
-    tags: Sequence[Sequence[Gold]],
+    tags: Sequence[Sequence[list[int] | Partial]],
 ) -> Tensor:
     """A stand-in with the gradient of the CRFs' negative log-likelihood, which is the expected
     counts less the gold ones. The lattices, by sentence and layer, have done that work."""
-    count = transitions.shape[1]
-    on_tags = np.zeros((*emissions.shape[:2], len(lattices[0]), count), np.float32)
-    on_steps = np.zeros((len(lattices[0]), count, count), np.float32)
-    for row, own, wanted in zip(on_tags, lattices, tags, strict=True):
-        for layer, (lattice, gold) in enumerate(zip(own, wanted, strict=True)):
-            row[: len(gold), layer], steps = lattice.expected()
+    count, layers = transitions.shape[1], len(lattices[0])
+    on_tags = np.zeros((*emissions.shape[:2], layers, count), np.float32)
+    on_steps = np.zeros((layers, count, count), np.float32)
+    for layer in range(layers):
+        partial = {}
+        for n, (own, wanted) in enumerate(zip(lattices, tags, strict=True)):
+            expected, steps = own[layer].expected()
+            on_tags[n, : len(expected), layer] = expected
             on_steps[layer] += steps
-            if isinstance(gold, list):
-                row[range(len(gold)), layer, gold] -= 1
-                np.subtract.at(on_steps[layer], (gold[:-1], gold[1:]), 1)
+            if isinstance(gold := wanted[layer], Partial):
+                partial[n] = gold
             else:
-                gold_tags, gold_steps = lattice.given(gold).expected()
-                row[: len(gold), layer] -= gold_tags
-                on_steps[layer] -= gold_steps
+                on_tags[n, range(len(gold)), layer, gold] -= 1
+                np.subtract.at(on_steps[layer], (gold[:-1], gold[1:]), 1)
+        given, _ = posteriors([lattices[n][layer] for n in partial], list(partial.values()))
+        for n, lattice in zip(partial, given, strict=True):
+            expected, steps = lattice.expected()
+            on_tags[n, : len(expected), layer] -= expected
+            on_steps[layer] -= steps
     return (emissions * torch.from_numpy(on_tags).flatten(2)).sum() + (
         transitions * torch.from_numpy(on_steps).flatten(0, 1)
     ).sum()

@@ -101,7 +101,7 @@ class Plan:
                 for point, plain in experiment.points(title).items():
                     self.contenders += self._contenders(plain, point)
         tests = [fold.test.documents for folds in self._folds.values() for fold in folds]
-        if folds:  # which may have no test documents
+        if folds:  # whose test documents may be too few to have every label
             tests = [fold.train.documents for fold in folds]
         checks.check_metrics(experiment, task, tests)
         checks.check_labels(experiment, [contender.label for contender in self.contenders])

@@ -24,7 +24,7 @@ LIBRARIES = (
 )  # fmt: skip
 ENGINE = (
     "*.py",
-    *(f"{it}/**/*.py" for it in ("solvers", "mln", "scoring", "evaluation", "runner")),
+    *(f"{it}/**/*.py" for it in ("solvers", "mln", "extraction", "evaluation", "runner")),
 )
 BEHIND = {"auto": "highspy", "highs": "highspy", "cbc": "pulp", "gurobi": "gurobipy"}
 ABSOLUTE = re.compile(r"(?<![^\s'\"(=\[,])(?:[A-Za-z]:\\|/)(?:[^\s/\\'\"]+[/\\])+")

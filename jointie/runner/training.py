@@ -30,6 +30,7 @@ from jointie.validation import check_names, validated
 
 SETTABLE = ("split", "scorers", "define", "objective")
 FOLDS = 5  # of the cross-validation of a small corpus
+TRIAL = 5  # training documents on which the rules are tried before they are saved
 
 
 class Check(NamedTuple):
@@ -115,14 +116,15 @@ def _write_model(
 ) -> Model:
     """Train and tune. The model is read back, so that what is scored is what was saved."""
     name = Path(experiment.corpus).name
-    plan = Plan(name, experiment, Path(), folds=[Fold.of(Split(train, dev, ()))])
+    plan = Plan(name, experiment, Path(), folds=[Fold.of(Split(train, dev, train[:TRIAL]))])
     (contender,), task = plan.contenders, plan.task
     (tuning,), (untuned,), (run,) = contender.tunings, contender.untuned, contender.runs
     with open_workers(1, None) as workers:
-        tuned = execute([tuning], workers, Progress())[tuning.key]
-    if isinstance(tuned, Failure):
-        raise tuned.error()
+        done = execute([run.scores, tuning], workers, Progress())
+    scored, tuned = (_result(done[job.key]) for job in (run.scores, tuning))
     fitted = stages.restore(task, untuned, tuned)
+    if fitted.program is not None:  # a slip in the rules shows now, and at its own line
+        fitted.networks(cache.decode(scored["test"]))
     description = Description(
         task=experiment.task,
         scorer=contender.scorer,
@@ -137,6 +139,12 @@ def _write_model(
         with writing(folder / RULES) as file:
             file.write(_rules_text(fitted.program, untuned.text))
     return Model.load(folder)
+
+
+def _result(outcome: cache.Arrays | Failure) -> cache.Arrays:
+    if isinstance(outcome, Failure):
+        raise outcome.error()
+    return outcome
 
 
 def _rules_text(program: Program, written: str | None) -> str:

@@ -106,16 +106,27 @@ class SpansTask(Task[Passage]):
     def confident(
         self, document: Passage, scores: Scores, true: Atoms, probability: Probability
     ) -> Markup:
-        """A highlight has the scorer's own probability if there is none under the rules."""
-        local = {(span, label): chance for span, label, chance, _ in scores["entities"]}
+        """Where there is no probability under the rules, the scorer's own stands in."""
+        real = atoms.chance_of_entity(scores)
+        local: dict[tuple[str, ...], float] = {}
+        local |= {(span, label): chance for span, label, chance, _ in scores["entities"]}
+        local |= {(a, b, r): chance * real[a] * real[b] for a, b, r, chance in scores["links"]}
 
-        def rated(highlight: Highlight) -> Highlight:
-            atom = atoms.name_of((highlight.start, highlight.end)), highlight.label
-            joint = probability("Entity", atom)
-            return replace(highlight, confidence=local.get(atom) if joint is None else joint)
+        def confidence(predicate: str, *constants: str) -> float | None:
+            joint = probability(predicate, constants)
+            return local.get(constants) if joint is None else joint
 
-        markup = self.markup(atoms.label(document, scores, true))
-        return replace(markup, highlights=[rated(highlight) for highlight in markup.highlights])
+        labelled = atoms.label(document, scores, true)
+        markup = self.markup(labelled)
+        highlights = [
+            replace(it, confidence=confidence("Entity", atoms.name_of(entity), entity.label))
+            for it, entity in zip(markup.highlights, labelled.entities, strict=True)
+        ]
+        of_links = [
+            confidence("Relation", atoms.name_of(head), atoms.name_of(tail), label)
+            for head, tail, label in labelled.links
+        ]
+        return Markup(markup.text, highlights, markup.links, of_links)
 
     def statistics(self, gold: Sequence[Passage]) -> dict[str, float]:
         return {
@@ -130,7 +141,8 @@ class SpansTask(Task[Passage]):
         """How much of the gold is among the candidates, as ``candidates.entity.recall``."""
         found = []
         for passage, its in zip(gold, scores, strict=True):
-            reached = metrics.count(passage, atoms.label(passage, its, atoms.gold(passage, its)))
+            reachable = atoms.label(passage, its, atoms.among_candidates(passage, its))
+            reached = metrics.count(passage, reachable)
             offered = {"entity": len(its["entities"]), "relation.strict": len(its["links"])}
             found.append(
                 {f"candidates.{it}": reached[it]._replace(predicted=n) for it, n in offered.items()}

@@ -69,7 +69,18 @@ def _layout(names: frozenset[str]) -> Atoms:
 
 
 def gold(passage: Passage, scores: Scores) -> Atoms:
-    """The gold labels that are candidates."""
+    """For learning. A predicate is unlabelled if one of its candidates has a label that the
+    passage's corpus does not annotate."""
+    labels: dict[str, Any] = dict(among_candidates(passage, scores))
+    if any(label in passage.unannotated for _, label, *_ in scores["entities"]):
+        labels["Entity"] = None
+    if any(label in passage.unannotated for _, _, label, _ in scores["links"]):
+        labels["Relation"] = None
+    return labels
+
+
+def among_candidates(passage: Passage, scores: Scores) -> Atoms:
+    """The passage's labels that are candidates."""
     entities = {(name_of(entity), entity.label) for entity in passage.entities if not entity.gaps}
     entities &= {(span, label) for span, label, *_ in scores["entities"]}
     links = {

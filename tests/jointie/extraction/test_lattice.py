@@ -5,9 +5,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import softmax
 
+from jointie.extraction.candidates import Segmentations
 from jointie.extraction.lattice import OUTSIDE, Lattice
 from jointie.extraction.linear import Tagger, TaggerData
+from jointie.extraction.partial import Partial, posteriors
 from jointie.tasks.opinion import TASK
 from jointie.tasks.opinion.scorers.candidates import TAGS, gold_tags
 from jointie.tasks.opinion.scorers.features import View
@@ -86,3 +89,93 @@ def test_best_tagging_is_crfsuites():
         if well_formed(tags)
     ]
     assert len(same) > 25 and all(same)
+
+
+def taggings(length, tags):
+    return list(filter(well_formed, itertools.product(range(tags), repeat=length)))
+
+
+def score_of(tags, emissions, transitions):
+    steps = sum(transitions[step] for step in itertools.pairwise(tags))
+    return emissions[range(len(tags)), list(tags)].sum() + steps
+
+
+@settings(max_examples=30)
+@given(st.integers(1, 4), st.integers(1, 4), st.integers(0, 999))
+def test_bonuses_for_spans_agree_with_enumeration(length, longest, seed):
+    random = np.random.default_rng(seed)
+    emissions, transitions = random.normal(size=(length, 5)), random.normal(size=(5, 5))
+    bonuses = 2 * random.normal(size=(length, min(length, longest), 2))
+    bonuses[random.random(bonuses.shape) < 0.2] = -np.inf
+    weights = {}
+    for tags in taggings(length, 5):
+        places = tuple((first, last - first - 1, kind) for first, last, kind in spans_of(tags))
+        if all(extra < longest for _, extra, _ in places):
+            bonus = sum(bonuses[place] for place in places)
+            weights[places] = np.exp(score_of(tags, emissions, transitions) + bonus)
+    expected = np.zeros(bonuses.shape)
+    for places, weight in weights.items():
+        for place in places:
+            expected[place] += weight / sum(weights.values())
+
+    found = Segmentations(Lattice(emissions, transitions), bonuses)
+    assert found.probabilities() == pytest.approx(expected)
+    best = tuple((first, last - first - 1, kind) for first, last, kind in found.best())
+    assert best == max(weights, key=weights.get)
+
+
+def chance_of_annotation(annotation, tags, marked):
+    """That of missing the other spans. Marking these has the same chance in every tagging."""
+    seen, real = set(spans_of(annotation)), set(spans_of(tags))
+    return np.prod([1 - marked[kind] for *_, kind in real - seen]) if seen <= real else 0
+
+
+@settings(max_examples=40)
+@given(st.integers(1, 4), st.lists(st.sampled_from([0, 0.3, 1]), min_size=2, max_size=2), st.data())
+def test_an_incomplete_annotation_weighs_the_taggings_that_could_give_it(length, marked, data):
+    annotation = data.draw(st.sampled_from(taggings(length, 5)))
+    possible = Partial.of(list(annotation), np.array(marked, float)).possible
+    for tags in taggings(length, 5):
+        found = np.exp(possible[range(length), list(tags)].sum())
+        assert found == pytest.approx(chance_of_annotation(annotation, tags, marked))
+
+
+@pytest.mark.parametrize("missed", [0.01, 1.5, 2.5])
+def test_the_posterior_holds_at_least_the_spans_that_were_missed(missed):
+    emissions, transitions = np.tile([2.0, 0, 0], (4, 1)), np.zeros((3, 3))
+    annotation = Partial.of([0, 1, 0, 0], np.array([0.3]), missed)
+    _, bonus = posteriors([Lattice(emissions, transitions)], [annotation])
+    every = taggings(4, 3)
+    counts = np.array([len(list(spans_of(tags))) - 1 for tags in every])
+    weights = np.exp([score_of(tags, emissions, transitions) for tags in every] + bonus * counts)
+    weights *= [chance_of_annotation((0, 1, 0, 0), tags, [0.3]) for tags in every]
+    found = weights @ counts / weights.sum()
+    assert (bonus == 0 and found > missed) if missed < 1 else found == pytest.approx(missed, 0.01)
+
+
+def test_training_on_partial_labels_finds_the_top_of_their_likelihood():
+    sentences = [[["bias", word] for word in text] for text in ("ab", "ba", "aab", "b")]
+    annotations = [(1, 0), (3, 0), (1, 2, 0), (0,)]
+    marked = [(1, 0), (0, 1), (0.5, 0.5), (0.5, 0.5)]
+    possible = [
+        Partial.of(list(tags), np.array(shares, float))
+        for tags, shares in zip(annotations, marked, strict=True)
+    ]
+    tagger = Tagger.from_partial_labels(sentences, possible, c2=0.1)
+
+    def loss():
+        total = 0.1 * ((tagger.linear.weights**2).sum() + (tagger.transitions**2).sum())
+        for tokens, annotation, shares in zip(sentences, annotations, marked, strict=True):
+            every, emissions = taggings(len(tokens), 5), tagger.linear(tokens)
+            chances = softmax([score_of(it, emissions, tagger.transitions) for it in every])
+            total -= np.log(
+                chances @ [chance_of_annotation(annotation, it, shares) for it in every]
+            )
+        return total
+
+    least = loss()
+    for table in (tagger.linear.weights[1:], tagger.transitions):
+        for place, step in itertools.product(np.ndindex(table.shape), (0.05, -0.05)):
+            table[place] += step
+            assert loss() > least
+            table[place] -= step

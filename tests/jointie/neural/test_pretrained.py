@@ -138,10 +138,15 @@ def test_weights_in_a_pickle_load_and_damaged_ones_are_refused(tmp_path):
 def test_changed_weights_are_not_served_from_the_cache(tmp_path):
     model, pretrained = saved("bert", tmp_path)
     scorers = get_task("opinion").scorers | get_task("emotion-cause").scorers
-    uses = [("encoder", "model"), ("crf", "syntax"), ("rankcp", "bert"), ("two-step", "vectors")]
+    uses = {
+        "encoder": {"model": str(tmp_path)},
+        "crf": {"syntax": str(tmp_path)},
+        "rankcp": {"encoder": "bert", "bert": str(tmp_path)},
+        "two-step": {"vectors": str(tmp_path)},
+    }
 
     def keys():
-        return [chosen(scorers[name].Settings(**{key: str(tmp_path)})) for name, key in uses]
+        return [chosen(scorers[name].Settings(**settings)) for name, settings in uses.items()]
 
     before, old = keys(), states(Cut(pretrained, 3, 0), TEXTS)
     assert keys() == before
@@ -149,6 +154,33 @@ def test_changed_weights_are_not_served_from_the_cache(tmp_path):
     model.save_pretrained(tmp_path)
     assert all(now != then for now, then in zip(keys(), before, strict=True))
     assert not torch.allclose(states(Cut(pretrained, 3, 0), TEXTS), old, atol=0.1)
+
+
+def test_a_saved_model_refuses_another_encoder(tmp_path):
+    model, pretrained = saved("bert", tmp_path / "bert")
+    name, fingerprint = pretrained.name, pretrained.fingerprint
+    (tmp_path / "bert" / "README.md").write_text("no part of the model")
+    assert Pretrained.as_saved(name, fingerprint) == pretrained
+    assert Pretrained.as_saved("someone/model", "commit:abc").commit == "abc"
+    model.embeddings.word_embeddings.weight.data.neg_()
+    model.save_pretrained(name)
+    for arguments, message in (
+        ((name, fingerprint), "other files"),
+        ((str(tmp_path / "gone"), fingerprint), "not here"),
+        ((name, "commit:abc"), "rename the folder"),
+    ):
+        with pytest.raises(InputError, match=message):
+            Pretrained.as_saved(*arguments)
+
+
+def test_an_encoder_without_its_tokenizer_or_some_weights_is_refused(tmp_path):
+    model = random_model("bert")
+    weights = {name: it for name, it in model.state_dict().items() if "layer.0.output" not in name}
+    model.save_pretrained(tmp_path, state_dict=weights)
+    with pytest.raises(InputError, match="has no tokenizer"):
+        Pretrained(str(tmp_path)).word_tokenizer  # noqa: B018
+    with pytest.raises(InputError, match="lacks 4 of its weights"):
+        Pretrained(str(tmp_path)).model(1)
 
 
 def test_workers_take_the_gpus_in_turn(monkeypatch):

@@ -79,8 +79,8 @@ def _taggers(
             for tags in zip(*map(tagset.gold_tags, windows), strict=True)
         ]
     return [
-        Tagger.from_partial_labels(tokens, possible, settings.c2)
-        for possible in zip(*map(tagset.possible_tags, windows), strict=True)
+        Tagger.from_partial_labels(tokens, annotations, settings.c2)
+        for annotations in zip(*map(tagset.partial_tags, windows), strict=True)
     ]
 
 

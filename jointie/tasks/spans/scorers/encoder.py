@@ -65,7 +65,7 @@ class SpansEncoder(EncoderModel[Window, Reading]):
         tagset, (words, emissions) = self.tagset, network(encoded)
         lattices = lattices_of(emissions, network.transitions, encoded)
         tags = [
-            tagset.gold_tags(it) if tagset.is_complete(it) else tagset.possible_tags(it)
+            tagset.gold_tags(it) if tagset.is_complete(it) else tagset.partial_tags(it)
             for it in sentences
         ]
         loss = tagging_loss(emissions, network.transitions, lattices, tags)

@@ -17,7 +17,8 @@ import numpy as np
 from scipy.special import softmax
 
 from jointie.extraction.candidates import Tagged, of_best_taggings, under_bonuses
-from jointie.extraction.lattice import Lattice, possible_tags, tag_count, tags_of
+from jointie.extraction.lattice import Lattice, tag_count, tags_of
+from jointie.extraction.partial import Partial
 from jointie.extraction.passage import Passage
 from jointie.extraction.text import Range
 from jointie.mln.errors import InputError
@@ -35,6 +36,9 @@ MAX_LAYERS = 4
 THIN_LAYER = 0.01  # a layer with a smaller share of the entities gets no tagger
 AT_ONCE = 256  # windows read together
 LONGEST = 40  # tokens in a span that rules weigh, unless training saw one of over half as many
+MISSED = (
+    0.8  # training must find this share of the mentions that the annotator seems to have missed
+)
 
 Pair = tuple[Range, Range]
 
@@ -48,6 +52,7 @@ class Tagset:
     reach: int
     longest: int = 0  # tokens in a training entity
     by_sentence: bool = True  # whether entities keep within sentences
+    densities: Sequence[float] = ()  # by layer, the marked entities for each training token
 
     @classmethod
     def learn(
@@ -80,7 +85,9 @@ class Tagset:
                 text = "a training entity is nested too deeply to be learned"
                 notes.add("deep entities", f"document {name}", text)
         longest = max((last - first for it in found for first, last, _ in it.entities), default=0)
-        return cls(*labels, layers, reach, longest, by_sentence), found
+        tokens = sum(len(window.words) for window in found)
+        densities = [sizes[layer] / tokens for layer in range(layers)]
+        return cls(*labels, layers, reach, longest, by_sentence, densities), found
 
     @property
     def tags(self) -> int:
@@ -114,11 +121,15 @@ class Tagset:
         """Whether every entity in it is marked."""
         return window.marked == 1 and {*self.types, *self.rare}.isdisjoint(window.unannotated)
 
-    def possible_tags(self, window: Window) -> list[np.ndarray]:
+    def partial_tags(self, window: Window) -> list[Partial]:
         """By layer, for a window that may have unmarked entities."""
         annotated = [set(labels).isdisjoint(window.unannotated) for labels in self._kinds]
         marked = np.where(annotated, window.marked, 0.0)
-        return [possible_tags(tags, marked) for tags in self.gold_tags(window)]
+        odds = MISSED * (1 - window.marked) / window.marked
+        return [
+            Partial.of(tags, marked, odds * density * len(tags))
+            for tags, density in zip(self.gold_tags(window), self.densities, strict=True)
+        ]
 
     def guide(self, program: Program) -> Guide:
         return Guide(program, self.types + self.rare, max(LONGEST, 2 * self.longest))

@@ -154,7 +154,7 @@ def test_tuned_layers_load_under_their_first_names(tiny_bert, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [('{"format": 2}', "format 2"), ('{"format": 1}', "damaged"), ("[]", "damaged")],
+    [('{"format": 3}', "format 3"), ('{"format": 1}', "damaged"), ("[]", "damaged")],
 )
 def test_a_newer_or_damaged_model_is_refused(tmp_path, text, message):
     (tmp_path / "scorer.json").write_text(text)
