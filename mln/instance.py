@@ -42,7 +42,8 @@ class Instance:
     def split(self, column: str) -> list[Instance]:
         """An instance for each id in this column of the pandas or Polars tables.
 
-        Facts without the column go to every instance.
+        Facts without the column go to every instance. Gold without a row for an id says that no
+        atom is true there.
         """
         scores, facts, gold = (
             {

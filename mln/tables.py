@@ -54,6 +54,8 @@ def groups_of(table: Any, column: str) -> dict[Any, Any]:
     """For each value in the column, a table of its rows without that column."""
     positions = defaultdict(list)
     for position, value in enumerate(table[column].to_list()):
+        if not isinstance(value, str | int):
+            raise InputError(f"expected text or a whole number in '{column}', found {value!r}")
         positions[value].append(position)
     rest = table[[name for name in table.columns if name != column]]
     by_position = getattr(rest, "iloc", rest)

@@ -45,6 +45,7 @@ def instances_or_errors(path: str | Path) -> Iterator[Instance | InputError]:
             if isinstance(record, InputError):
                 raise record
             instance = parse_instance(record, place)
+            _check_writable(instance)
             if (name := text_of(instance.id)) in seen:
                 raise InputError(f"the id '{name}' was already used on line {seen[name]}", place)
         except InputError as error:
@@ -52,6 +53,15 @@ def instances_or_errors(path: str | Path) -> Iterator[Instance | InputError]:
         else:
             seen[name] = place.line
             yield instance
+
+
+def _check_writable(instance: Instance) -> None:
+    """Python reads NaN and Infinity, but an answer that carried them would not be JSON."""
+    if instance.data is not None:
+        try:
+            line_of(instance.data)
+        except ValueError:
+            raise InputError("'data' holds NaN or Infinity; write null", instance.place) from None
 
 
 def read_records(path: str | Path) -> Iterator[tuple[Place, Any]]:

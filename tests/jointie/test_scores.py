@@ -104,6 +104,10 @@ def test_text_and_data_reach_the_answer(saved, cli):
     carried = {"text": "Ada joined Dell.", "data": {"page": [1, None]}}
     run = cli("decode", *saved([sigmoids(1)[0] | carried]), "--marginals", "--k-best", 2)
     assert json.loads(run.out).items() >= carried.items()
+    run = cli("decode", *saved([{"id": 1, "data": [float("nan")]}]))
+    assert (run.code, "in.jsonl:1: 'data' holds NaN" in run.err) == (2, True)
+    half = {"id": 1, "text": "\ud83d", "scores": {"Link": [["\ud83d", 1, 2]]}}
+    assert true_links(cli("decode", *saved([half]))) == [[["\ud83d", 1]]]
     answer = Rules.parse(LINKS).best(Instance({"Link": []}, **carried))
     assert (answer.text, answer.data) == tuple(carried.values())
 
@@ -160,6 +164,8 @@ def test_tables_of_many_documents_are_split(table):
     assert rules.audit(instances).labelled == 2
     with pytest.raises(InputError, match="a table with the column 'id' for Entity"):
         Instance({"Entity": table(entities)}).split("id")
+    with pytest.raises(InputError, match="expected text or a whole number in 'doc'"):
+        Instance({"Entity": table(entities | {"doc": [1, None, 2]})}).split("doc")
 
 
 @pytest.mark.parametrize("convert", ["to_pandas", "to_polars"])
