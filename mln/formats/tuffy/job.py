@@ -53,6 +53,8 @@ def with_closed(program: Program, names: Iterable[str]) -> Program:
     for name in names:
         if name not in predicates:
             raise unknown("predicate", name, predicates, Place("-cw"))
+        if name in (*program.inverted_predicates, *(it.predicate for it in program.structures)):
+            raise InputError(f"{name} has an #inverse or a structure, so -cw cannot close it")
         predicates[name] = replace(predicates[name], closed=True)
     scopes = (d for d in program.scopes if d.prior or not predicates[d.head.predicate].closed)
     return replace(program, predicates=predicates, scopes=tuple(scopes))

@@ -62,6 +62,12 @@ def test_the_constants_of_a_query_join_the_domain(mln):
     assert mln("-q P(New)", "P(t)\n1 P(x)", "").out == 'P("New")\n'
 
 
+@pytest.mark.parametrize("directive", ["#equivalence W", "#inverse W(a, b) = W(b, a)"])
+def test_a_predicate_under_a_directive_cannot_be_closed(mln, directive):
+    run = mln("-q Q -cw W", f"W(t, t)\nQ(t)\n{directive}", "W(A, B)")
+    assert (run.code, "-cw cannot close it" in run.err) == (2, True)
+
+
 def test_gz_compresses_the_result(mln):
     mln("-q Ill -r out -gz")
     assert gzip.decompress(Path("out.gz").read_bytes()).decode() == 'Ill("Zoë")\nIll("bo b")\n'
