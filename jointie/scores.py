@@ -145,7 +145,7 @@ def _refuse_unstated(program: Program, instances: Sequence[Instance], cleared: s
             scores.append(np.array([row[-1] for row in rows], float))
             totals.append(np.bincount(_keys(predicate, [row[:-1] for row in rows]), scores[-1]))
         try:
-            by_key = np.concatenate(totals) if predicate.labels else None
+            by_key = np.concatenate(totals, dtype=float) if predicate.labels else None
             refuse_probabilities(name, np.concatenate(scores), by_key)
         except InputError as error:
             raise InputError(error.message, listed[0].place) from None

@@ -114,7 +114,12 @@ class Answer(Tabular):
     def json(self) -> dict[str, Any]:
         # Rounding hides the last bits of a sum, which depend on the order of its terms.
         score, bound = (x if x is None else round(x, 9) + 0.0 for x in (self.score, self.bound))
-        record = {"id": self.id, "status": self.status, "score": score, "true": self.true}
+        record: dict[str, Any] = {
+            "id": self.id,
+            "status": self.status,
+            "score": score,
+            "true": self.true,
+        }
         if self.status == "feasible":
             record["bound"] = bound
         notes = {"clusters": self.clustered, "conflict": self.conflict, "warnings": self.warnings}

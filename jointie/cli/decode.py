@@ -21,6 +21,7 @@ from jointie.cli.options import (
     SolverName,
     TimeLimit,
     given,
+    kind_name,
     numbers,
 )
 from jointie.mln.errors import InputError
@@ -95,7 +96,7 @@ def command(
         **given(time_limit=time_limit, max_size=max_size),
     )
     question = partial(records, engine, k_best, method.value if marginals else None, samples)
-    stream = many_instances(program, instances, kind and kind.value)
+    stream = many_instances(program, instances, kind_name(kind))
     counts = _write(engine.each(question, stream, refusal if keep_going else None), out)
     if counts["optimal"] < counts.total():
         shown = ("optimal", "feasible", "unknown", "infeasible", "error", "with warnings")

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from jointie.cli.options import FactsFile, InstancesFile, MaxSize, ScoreKind, given
+from jointie.cli.options import FactsFile, InstancesFile, MaxSize, ScoreKind, given, kind_name
 
 
 class Target(StrEnum):
@@ -37,7 +37,7 @@ def command(
 
     engine = Engine(with_facts_from(facts, load_program(rules)), **given(max_size=max_size))
     network = engine.ground(
-        list(raising(many_instances(engine.program, instances, kind and kind.value))), whole=True
+        list(raising(many_instances(engine.program, instances, kind_name(kind)))), whole=True
     )
     Notes().warn(note for notes in network.warnings.values() for note in notes)
     for path in export(network, to, out):

@@ -11,7 +11,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from jointie.cli.options import FactsFile, InstancesFile, MaxSize, ScoreKind, TimeLimit, given
+from jointie.cli.options import (
+    FactsFile,
+    InstancesFile,
+    MaxSize,
+    ScoreKind,
+    TimeLimit,
+    given,
+    kind_name,
+)
 
 
 class Method(StrEnum):
@@ -58,7 +66,7 @@ def command(
     engine = Engine(learning.soften(program) if soften else program, solver, seed=seed, **limits)
     with writing(out) as file:  # opened first, so that a bad path wastes no training
         learned = engine.learn(
-            raising(many_instances(engine.program, instances, kind and kind.value)),
+            raising(many_instances(engine.program, instances, kind_name(kind))),
             method=method.value,
             deviation=deviation,
             towards=towards.value,

@@ -44,6 +44,11 @@ FactsFile = Annotated[
 ]
 
 
+def kind_name(kind: Kind | None) -> Any:
+    """As the Python interface takes it."""
+    return None if kind is None else kind.value
+
+
 def given(**settings: Any) -> dict[str, Any]:
     """Without the flags that were left out, so that the engine's own defaults apply."""
     return {name: value for name, value in settings.items() if value is not None}

@@ -19,6 +19,7 @@ from jointie.cli.options import (
     SolverName,
     TimeLimit,
     given,
+    kind_name,
 )
 from jointie.cli.score import Ignore
 
@@ -78,7 +79,7 @@ def write_revised(
 
     written = load_program(rules)
     engine = Engine(with_facts_from(facts, written), **settings)
-    labelled = list(raising(many_instances(engine.program, instances, kind and kind.value)))
+    labelled = list(raising(many_instances(engine.program, instances, kind_name(kind))))
     with writing(out) as file:  # opened first, so that a bad path wastes no work
         program = revised(engine, labelled)
         new = {name: rows for name, rows in program.facts.items() if name not in written.predicates}

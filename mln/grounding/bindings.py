@@ -38,7 +38,7 @@ from jointie.solvers.arrays import Ints
 
 FAMILY = "#family"  # the predicate of a table of rules' constants
 CHUNK = 1 << 20  # bindings in memory at once, per join
-MANY_PAIRS = 100_000  # of bindings and rows, from which sorting pays
+MANY_PAIRS = 100_000  # of bindings and rows in one instance, from which sorting pays
 PASSING_BINDINGS = 20  # how many a plan may look at, per unit of the size limit
 
 
@@ -57,8 +57,8 @@ class Join:
     def __call__(self, world: World, table: Ints, most: int) -> tuple[Ints, int]:
         """The joined table and its size. If that passes ``most``, the table is empty."""
         relation = world[self.source]
-        pairs = len(table) * len(relation.rows) / len(world.start)
-        if self.bounds and pairs > MANY_PAIRS and not relation.shared:
+        is_large = len(table) * len(relation.rows) > MANY_PAIRS * len(world.start)
+        if self.bounds and is_large and not relation.shared:
             with suppress(InputError):  # a limit is undefined, which its check reports if it counts
                 if found := windows(table, relation.rows, self.bounds, world.constants):
                     return self._within(table, relation, *found, most)

@@ -38,7 +38,7 @@ class KeyFilter:
 
 def keep_to_keys(plan: JoinPlan, node: Node, program: Program) -> None:
     """Filter by each key in the node whose variables the plan has bound by now."""
-    ensured = (literal.base for literal in plan.ensured if literal.positive)
+    ensured = (atom for literal in plan.ensured if literal.positive for atom in _atoms(literal))
     plan.keys.update(_key(program, atom) for atom in ensured if _has_key(program, atom))
     for atom in _atoms(node):
         if not _has_key(program, atom) or (key := _key(program, atom)) in plan.keys:
@@ -64,8 +64,8 @@ def _filter(plan: JoinPlan, program: Program, name: str, terms: dict[int, Term])
     return KeyFilter(LookUp(name, (0, *places), ints(0, *places.values()), NOTHING), offsets)
 
 
-def _has_key(program: Program, atom: object) -> bool:
-    predicate = program.predicates.get(atom.predicate) if isinstance(atom, Atom) else None
+def _has_key(program: Program, atom: Atom) -> bool:
+    predicate = program.predicates.get(atom.predicate)
     return bool(predicate and predicate.labels and not (predicate.closed or predicate.optional))
 
 

@@ -80,7 +80,7 @@ def test_an_infeasible_instance_gives_its_conflict_and_spares_the_others(decode)
         ('{"id": "b", "format": 2}', "newer jointie"),
         ('{"scores": {}}', "expected an 'id'"),
         ('{"id": "b",}', "not valid JSON"),
-        ("[]", "one object on each line"),
+        ("[]", "one object for each instance"),
     ],
 )
 def test_a_bad_line_is_named_and_leaves_the_output_alone(decode, tmp_path, line, message):
