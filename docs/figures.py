@@ -4,11 +4,12 @@ In a page, the paragraph or table under a line `<!-- figures: NAME -->` is what 
 gives. The tests check that it is up to date.
 """
 
+import json
 import re
 import shutil
 import tempfile
 import textwrap
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
@@ -138,6 +139,20 @@ def tally() -> str:
     return textwrap.fill(text, 100, break_on_hyphens=False) + "\n"
 
 
+def speed() -> str:
+    """On each workload, against the peer that comes closest in the median call."""
+    ratios = defaultdict(list)
+    for row in json.loads((RESULTS / "benchmarks.json").read_text("utf-8")):
+        if row["name"] == "solve" and "median_ratio" in row:
+            ratios[row["workload"]].append(row["median_ratio"])
+    medians = [min(it) for it in ratios.values()]
+    return (
+        f"Call for call, jointie's solver is [{min(medians):.0f} to {max(medians):.0f} times as"
+        " fast](docs/performance.md) as the fastest free\n"
+        "exact one, in the median of each workload.\n"
+    )
+
+
 def mpqa() -> str:
     view = Run("", "mpqa").view
     columns = {f"`{it}`": [f"{it}.overlap.f1"] for it in ("is_about", "is_from")}
@@ -180,6 +195,7 @@ def ablations() -> str:
 BLOCKS: dict[str, Callable[[], str]] = {
     "readme": readme,
     "tally": tally,
+    "speed": speed,
     "spans": lambda: headlines(SPANS),
     "opinion": lambda: headlines(OPINION),
     "mpqa": mpqa,

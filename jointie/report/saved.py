@@ -79,7 +79,9 @@ def _read(path: Path, model: type[Stored], upgrade: Callable[[Json], None]) -> S
 
 def _upgrade_results(results: Json) -> None:
     """Every release writes format 1, and each has added keys to it."""
-    results.setdefault("steps", [])
+    for step in results.setdefault("steps", []):
+        if step["step"] == "more candidates and tuning":  # which not every baseline has
+            step["step"] = "tuned decoding without a solver"
     for row in results["collapsed"]:
         row.setdefault("reason", "runs")
     for experiment in results["experiments"]:

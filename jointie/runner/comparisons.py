@@ -14,7 +14,7 @@ from jointie.runner.plan import Plan
 
 START = "pipeline"  # the system that the steps lead from
 STEPS: dict[Kind, str] = {
-    "baseline": "more candidates and tuning",
+    "baseline": "tuned decoding without a solver",
     "hard": "exact search",
     "soft": "soft or learned rules",
 }

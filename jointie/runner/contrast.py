@@ -62,7 +62,6 @@ class Judge:
 def contrast(
     task: Task[Any],
     systems: dict[str, UntunedSystem],
-    reference: UntunedSystem,
     gold: Sequence[Document],
     primary: str,
     limit: int,

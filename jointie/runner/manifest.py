@@ -84,8 +84,8 @@ class Quoted(Strict):
     table: str | None = None
 
 
-class View(Strict):
-    """A further table. A plain list stands for its metrics."""
+class FurtherTable(Strict):
+    """A plain list stands for its metrics."""
 
     metrics: Several[str]
     rows: Several[str] | None = None
@@ -122,7 +122,7 @@ class Experiment(Strict):
     primary: str | None = None
     baselines: list[str] | None = None
     compare: list[Annotated[list[str], Field(min_length=2, max_length=2)]] = []
-    tables: dict[str, View] = {}
+    tables: dict[str, FurtherTable] = {}
     quoted: list[Quoted] = []
 
     def points(self, name: str) -> dict[str, Variant]:

@@ -257,8 +257,8 @@ class Plan:
             needs = [run.scores]
             for contender in contenders:
                 needs += [contender.tunings[index], contender.answers[contender.solver][index]]
-            reference, gold = run.reference, run.fold.test.documents
-            arguments = (systems, reference, gold, self.primary, limit, self._limits(run))
+            gold = run.fold.test.documents
+            arguments = (systems, gold, self.primary, limit, self._limits(run))
             name, key = f"contrast {run.where}", [list(systems), self.primary, limit]
             jobs.append(self._job("contrasts", name, key, contrast, arguments, needs))
         return jobs

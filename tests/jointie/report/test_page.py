@@ -184,7 +184,10 @@ def test_emotions_and_causes_name_only_the_pairs_that_differ(lab, opened, reader
 
 def test_spans_name_the_rules_of_a_greedy_decoder_too(lab, opened, reader):
     text = """task = "spans"\ncorpus = "sample"\nsystems = ["pipeline", "greedy", "mln-learned"]
-        scorers.crf = { iterations = 5 }"""
+        scorers.crf = { iterations = 5 }
+        define.greedy.settings = { entity_cut = 0.1, relation_cut = 0.01, relation_weight = 1 }
+        define.mln-learned.settings = { entity_cut = 0.4, relation_cut = 0.1, relation_weight = 1 }
+    """
     _, documents = opened(path := manifest(lab, text))
     assert check_reasons(path, documents, count=10)["rule"]
     reader.choose(first="pipeline", second="greedy")

@@ -43,7 +43,7 @@ def test_the_primary_metric_is_corrected_and_its_steps_add_up(lab):
     assert {(it["metric"], it["subset"]) for it in family} == {("pick.precision", None)}
     assert [it["p_holm"] for it in family] == holm([it["p"] for it in family]) and len(family) == 6
     assert [(it["step"], it["system"]) for it in results["steps"]] == [
-        ("more candidates and tuning", "shy"), ("exact search", "ilp"),
+        ("tuned decoding without a solver", "shy"), ("exact search", "ilp"),
         ("soft or learned rules", "mln"),
     ]  # fmt: skip
     first, last = (find(results, it, "pick.precision")["value"] for it in ("pipeline", "mln"))
@@ -103,7 +103,7 @@ def test_rules_may_be_written_from_each_folds_training_documents(lab, monkeypatc
     results = lab.run().results
     assert find(results, "greedy", "violations")["value"] == 0
     assert find(results, "greedy")["value"] == find(results, "ilp")["value"]
-    training.train("toy", "corpus.jsonl", lab.folder / "model", system="greedy", fold=2)
+    training.train("toy", ["corpus.jsonl"], lab.folder / "model", system="greedy", fold=2)
     assert (lab.folder / "model/rules.mln").read_text().startswith("// From g0-0\n")
     labelled = Model.load(lab.folder / "model").label(list(toy.questions()))
     assert {len(it.picked) for it in labelled} == {2}
