@@ -41,9 +41,10 @@ StackQuestion = Callable[[Stack], Mapping[int, Result]]
 Refused = Callable[[InputError, Instance | None], Result]
 """Makes a result of a bad instance's error."""
 
-BATCH_SHARE = 0.25  # of one instance's time limit, for a first try at its whole batch
-TEMPLATE_SHARE = 0.25  # of the time of all its instances, for compiling a batch's templates
-LEAST_SHARE = 0.25  # of the time limit, left for the question however long grounding took
+# The only divisions of an instance's time limit above the solvers.
+FIRST_SHARE = 0.5  # for the first of two steps; the second has what is left
+TRIAL_SHARE = 0.25  # for a quick way that may fail: many instances at once, or a template
+LEAST_SHARE = 0.25  # for the last step, however long grounding and the other steps took
 
 
 @dataclass(frozen=True)
@@ -203,7 +204,7 @@ class Engine:
             if summing:
                 network = engine.for_sums(network, summing.method)
             engine, network = engine._with_waivers(network)
-            options = engine.sharing(0.5)._options  # a loss asks two questions
+            options = engine.sharing(FIRST_SHARE)._options  # a loss asks two questions
             return [Ground(network, self.chosen_solver, options, summing)]
 
         return self.each(prepare, instances, learning=learning, summing=summing is not None)
@@ -220,7 +221,7 @@ class Engine:
             return ()
         from jointie.mln.padded.planner import Planner
 
-        options = self.sharing(TEMPLATE_SHARE * cells.count)._options
+        options = self.sharing(TRIAL_SHARE * cells.count)._options
         learning = weights is not None
         planner = Planner(
             cells, weights or self.weights, learning, self.cache, self.max_size, options
@@ -259,7 +260,7 @@ class Engine:
         ``transform`` changes the problem first. The whole network has the time of one instance.
         """
         solver, clock = self.chosen_solver, Clock(self._seconds(network))
-        share = 0.5 if self.least_violating else 1.0
+        share = FIRST_SHARE if self.least_violating else 1.0
         network, solution = solve_lazily(
             network, solver, clock.share(self._options, share), transform
         )
@@ -334,7 +335,7 @@ class Engine:
             found = plain.explain(plain.ground(instances), atom)
             return by_marginals(network, qualified(found.answer, marginals), found.why)
         clock = Clock(self._seconds(network))
-        network, best = self.sharing(1 if atom is None else 0.5).solve(network)
+        network, best = self.sharing(1 if atom is None else FIRST_SHARE).solve(network)
         return explain(network, best, atom, self.chosen_solver, clock.remaining(self._options))
 
     def audit(self, instances: Iterable[Instance]) -> Audit:
@@ -403,18 +404,26 @@ class Engine:
         """The problem that the thresholds make, as an engine and instances, and the marginals."""
         from jointie.mln.inference.thresholds import TOLERANCE, thresholded
 
-        marginals = marginals or self.sharing(0.75).marginals(network, tolerance=TOLERANCE)
+        clock, first = Clock(self.time_limit), self.sharing(FIRST_SHARE)
+        marginals = marginals or first.marginals(network, tolerance=TOLERANCE)
         program, instances = thresholded(network, marginals, self._thresholds)
         program = replace(program, thresholds={})
-        plain = replace(self.sharing(0.5), program=program, thresholds={}, cache=Cache())
+        plain = replace(self._after(clock), program=program, thresholds={}, cache=Cache())
         return plain, instances, marginals
+
+    def _after(self, clock: Clock) -> Engine:
+        """With the time that the first of two steps has left."""
+        if not self.time_limit or clock.left is None:
+            return self
+        return self.sharing(max(clock.left / self.time_limit, LEAST_SHARE))
 
     def _with_waivers(self, network: Network) -> tuple[Engine, Network]:
         """The network without the hard groundings that must go, and an engine for the time left."""
         if not self.least_violating:
             return self, network
-        half = self.sharing(0.5)
-        return half, half.solve(network)[0]
+        clock = Clock(self.time_limit)
+        network, _ = self.sharing(FIRST_SHARE).solve(network)
+        return self._after(clock), network
 
     def _per_instance(
         self,
@@ -425,7 +434,7 @@ class Engine:
         """A batch is tried together, briefly. Whatever that leaves open gets its own time."""
         if self.time_limit is None or len(network.instances) == 1:
             return ask(self, network)
-        together = ask(self.sharing(BATCH_SHARE), replace(network, ground_seconds=0.0))
+        together = ask(self.sharing(TRIAL_SHARE), replace(network, ground_seconds=0.0))
         return [
             result if settled(result) else ask(self, self.ground([instance]))[0]
             for instance, result in zip(network.instances, together, strict=True)
