@@ -144,7 +144,7 @@ class Engine:
                 return [(refused or _raise)(batch, None)]
             found: dict[int, Result] = {}
             if of_stack is not None:
-                for stack in stacks(self.program, batch):
+                for stack in stacks(self.program, batch, self.cache):
                     found |= of_stack(stack)
             if not found:
                 return by_grounding(batch)
@@ -230,7 +230,7 @@ class Engine:
 
     def best_of_cells(self, cells: Cells, weights: Weights | None = None) -> BatchReading:
         parts = () if self._thresholds else self.templated(cells, None, weights)
-        found = BatchReading(cells, parts, lambda _, padded: padded.best(padded.potentials))
+        found = BatchReading(cells, parts, lambda _, padded: padded.answers())
         found.add_facts()
         return found
 

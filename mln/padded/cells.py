@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from jointie.mln.inference.prepared import FALSE, FREE, TRUE, Potentials, Prepared, States
+from jointie.mln.inference.prepared import FALSE, FREE, TRUE, Potentials, Prepared, Reading, States
 from jointie.mln.instance import Instance
 from jointie.mln.language.syntax import Predicate, Program
 from jointie.mln.padded.layout import Layout
@@ -144,6 +144,10 @@ class Padded(Prepared):
 
     def spread(self, by_group: np.ndarray) -> np.ndarray:
         return by_group[:, None]
+
+    def answers(self) -> Reading:
+        """`best`. An answer is `tied` if the instance by itself might get another."""
+        return self.best(self.potentials)
 
     def scores_of_facts(self) -> Floats:
         """What each instance gains from the scored atoms that its facts fix true."""

@@ -14,6 +14,7 @@ from scipy.sparse import csr_array
 from jointie.mln.grounding.network import Network
 from jointie.mln.inference.prepared import FALSE, Potentials, Reading, States
 from jointie.mln.padded.cells import Padded
+from jointie.mln.padded.stack import LONG_CHAIN
 from jointie.mln.padded.step_rules import OUTSIDE, Positions, StepRules, sides_of
 from jointie.mln.padded.template import weight_columns
 from jointie.mln.padded.weights import Weights, weighted_rules
@@ -151,6 +152,15 @@ class ChainBatch(Padded):
 
         self._share(read, potentials)
         return Reading(totals, chosen, -failures, tied=tied)
+
+    def answers(self) -> Reading:
+        """A long table is scanned even when it is alone, so its ties fall the same way there."""
+        found = self.best(self.potentials)
+        if found.tied is not None and found.tied.any():
+            sizes = self.cells.scored.sum(axis=1)
+            is_table = sizes == self.positions.lengths * self.positions.labels
+            found.tied &= ~(is_table & (sizes >= LONG_CHAIN))
+        return found
 
     def sums(self, potentials: Potentials) -> Reading:
         marginals, failures = self._zeros(float)

@@ -80,7 +80,7 @@ class Planner:
         """One step for sequences of all lengths, if the rules are the same at every position."""
         if (tag := tag_predicate(self._cells)) is None:
             return None
-        restate = partial(StepRules.of, self._cells, tag)
+        restate = partial(StepRules.of, self._cells.program, self._cells.shared, tag)
         if (rules := self._cache.remember(("step rules", self._context), restate)) is None:
             return None
         has_atoms = self._cells.states.max(axis=1) != FALSE

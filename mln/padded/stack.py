@@ -9,6 +9,8 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
+from operator import length_hint
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -18,15 +20,18 @@ from jointie.mln.grounding.given import MAX_SCORE, ROW, ArrayRows
 from jointie.mln.inference.prepared import FALSE, TRUE
 from jointie.mln.instance import Answer, Instance
 from jointie.mln.language.syntax import Program
+from jointie.mln.padded.cache import Cache
 from jointie.mln.padded.cells import Cells, allows_templates
 from jointie.mln.padded.layout import Axis, Layout
 from jointie.mln.padded.reading import BatchReading
+from jointie.mln.padded.step_rules import is_chain
 from jointie.solvers.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     from jointie.mln.inference.marginals import Marginals
 
 FEWEST_INSTANCES, FEWEST_SCORES = 4, 1000  # that repay a template
+LONG_CHAIN = 100  # scores of one instance, from which a scan is quicker than grounding
 
 
 class NoTable(Exception):
@@ -54,10 +59,6 @@ class Member(NamedTuple):
     facts: dict[str, Ints]  # positions by column and row
     lengths: dict[str, int]  # by type
 
-    @property
-    def size(self) -> int:
-        return sum(table.array.size for table in self.scores.values())
-
 
 class Stack:
     """Instances that score the same predicates."""
@@ -68,7 +69,8 @@ class Stack:
         for kind in members[0].lengths:
             lengths = np.array([member.lengths[kind] for member in members])
             width = int(lengths.max())
-            axes[kind] = Axis(width, mask=np.arange(width) < lengths[:, None])
+            mask = np.arange(width) < lengths[:, None]
+            axes[kind] = Axis(width, mask=None if mask.all() else mask)
         given = {*program.open_predicates, *(name for member in members for name in member.facts)}
         predicates = (it for it in program.predicates.values() if it.name in given)
         layout = Layout(axes, (it for it in predicates if axes.keys() >= {*it.types}))
@@ -129,9 +131,18 @@ class Stack:
         return padded[*map(slice, table.array.shape)].ravel()[table.places]
 
 
-def stacks(program: Program, instances: Sequence[Instance]) -> Iterator[Stack]:
+def stacks(program: Program, instances: Sequence[Instance], cache: Cache) -> Iterator[Stack]:
     """Of those instances that are worth stacking."""
-    if len(instances) < FEWEST_INSTANCES or not allows_templates(program):
+    sizes = [sum(map(length_hint, instance.scores.values())) for instance in instances]
+    if sum(sizes) < LONG_CHAIN or not allows_templates(program):
+        return
+    scans = cache.remember("is chain", partial(is_chain, program))
+
+    def repays(sizes: Sequence[int]) -> bool:
+        is_many = len(sizes) >= FEWEST_INSTANCES and sum(sizes) >= FEWEST_SCORES
+        return is_many or (scans and max(sizes) >= LONG_CHAIN)
+
+    if not repays(sizes):
         return
     alike: dict[Hashable, list[Member]] = defaultdict(list)
     for number, instance in enumerate(instances):
@@ -139,10 +150,11 @@ def stacks(program: Program, instances: Sequence[Instance]) -> Iterator[Stack]:
             member = _member(program, number, instance)
         except NoTable:
             continue
-        size_class = member.size.bit_length() // 2  # so padding at most quadruples the work
-        alike[size_class, *sorted(member.scores)].append(member)
+        size_class = sizes[number].bit_length() // 3  # so padding is at most eight times the data
+        widths = [table.array.shape[1:] for table in member.scores.values()] if scans else []
+        alike[size_class, *sorted(member.scores), *widths].append(member)
     for members in alike.values():
-        if len(members) >= FEWEST_INSTANCES and sum(it.size for it in members) >= FEWEST_SCORES:
+        if repays([sizes[member.number] for member in members]):
             yield Stack(program, members)
 
 

@@ -8,6 +8,7 @@ two positions `BEFORE` and `AFTER`, whatever the lengths of the sequences.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -48,19 +49,29 @@ class NoChain(Exception):
     """A rule is not the same at every position, or reaches further than a neighbour."""
 
 
+def is_chain(program: Program) -> bool:
+    """Whether the rules allow a scan, as far as that can be told without the instances."""
+    tag = _tag_of(program)
+    return tag is not None and StepRules.of(program, (), tag) is not None
+
+
+def _tag_of(program: Program) -> Predicate | None:
+    if len(program.open_predicates) != 1:
+        return None
+    tag = program.predicates[program.open_predicates[0]]
+    is_tag = tag.labels and not tag.optional and tag.labels == tuple(range(1, len(tag.types)))
+    return tag if is_tag else None
+
+
 def tag_predicate(cells: Cells) -> Predicate | None:
     """The only open predicate, if it gives each position one label and any facts are of positions.
 
     Other types must have the same constants in every instance.
     """
     program, layout = cells.program, cells.layout
-    names = program.open_predicates
-    if len(names) != 1 or names[0] not in layout.spans or cells.has_open_facts:
+    if (tag := _tag_of(program)) is None or tag.name not in layout.spans or cells.has_open_facts:
         return None
-    tag = program.predicates[names[0]]
     position, *labels = tag.types
-    if tag.optional or not labels or tag.labels != tuple(range(1, len(tag.types))):
-        return None
     whole = {kind for kind in labels if cells.dense and layout.axes[kind].mask is None}
     fixed = (whole | program.domains.keys()) - {position}
     own = layout.predicates.values()
@@ -134,11 +145,12 @@ class StepRules:
     anchors: np.ndarray  # by rule
 
     @classmethod
-    def of(cls, cells: Cells, tag: Predicate) -> StepRules | None:
-        program, position = cells.program, tag.types[0]
+    def of(cls, program: Program, shared: Iterable[str], tag: Predicate) -> StepRules | None:
+        """``shared`` are the predicates of facts that all the instances have."""
+        position = tag.types[0]
         placed = {name for name, it in program.predicates.items() if position in it.types}
         derived = [atoms_in(And((rule.head, *rule.body))) for rule in program.derivations]
-        given = {*program.facts, *cells.shared, *(atom.predicate for it in derived for atom in it)}
+        given = {*program.facts, *shared, *(atom.predicate for it in derived for atom in it)}
         if given & placed or any(position in program.predicates[it].types[1:] for it in placed):
             return None
         try:
