@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from jointie.mln.engine import Engine
+from jointie.mln.engine import FIRST_SHARE, Engine
 from jointie.mln.errors import InputError
 from jointie.mln.grounding.network import Network
 from jointie.mln.instance import Instance
+from jointie.mln.padded.stack import Stack
 
 if TYPE_CHECKING:
     from jointie.mln.inference.marginals import Method
@@ -21,7 +22,7 @@ def records(
     """Each instance's best answer, with the ``k`` best and with marginals by ``method``."""
     marginals = None
     if method is not None:
-        engine = engine.sharing(0.5)
+        engine = engine.sharing(FIRST_SHARE)
         marginals = engine.marginals(network, method, samples)
     if k is None:
         lines = [answer.json() for answer in engine.best(network, marginals)]
@@ -35,6 +36,11 @@ def records(
         line |= {"marginals": one.probabilities, "method": one.method}
         line |= {"log_z": one.log_z, "error": one.error}
     return lines
+
+
+def records_of_stack(engine: Engine, stack: Stack) -> dict[int, Record]:
+    """Just the best answers."""
+    return {number: answer.json() for number, answer in engine.best_of_stack(stack).items()}
 
 
 def refusal(error: InputError, instance: Instance | None) -> Record:

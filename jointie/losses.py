@@ -16,13 +16,14 @@ import numpy as np
 
 from jointie.batches import training
 from jointie.batches.batch import Batch, is_tensor, untraced
+from jointie.batches.logits import read_logits, refuse_stated_probabilities
 from jointie.batches.training import Loss
 from jointie.keywords import takes
 from jointie.mln.errors import InputError
 from jointie.mln.instance import Instance
 from jointie.mln.language.syntax import Program
 from jointie.rules import Rules, Settings, SumSettings
-from jointie.scores import flatten
+from jointie.scores import as_instance, flatten
 
 if TYPE_CHECKING:  # the base install has no torch
     from torch import Tensor
@@ -70,7 +71,8 @@ def _loss(rules: Rules | Layer, given: Instances, loss: Loss, settings: dict[str
     if not isinstance(rules, Rules):
         return rules._loss(given, loss, settings)
     if not isinstance(given, Batch):
-        instances = [given] if isinstance(given, Instance) else list(given)
+        listed = [given] if isinstance(given, Instance) else given
+        instances = [as_instance(rules.program, each) for each in listed]
         return _loss_of_instances(rules, instances, loss, settings)
     trainer = training.Training(rules._engine(settings), given, settings)
     values, pull_back, notes = trainer.loss(loss)
@@ -89,10 +91,12 @@ def _loss_of_instances(
 
     if not given:
         raise InputError("a loss needs at least one instance")
-    instances = list(rules._instances(given, settings.get("kind")))
-    training.refuse_probabilities_kind(settings.get("kind"), *(it.kind for it in given))
-    named = [it if it.id != "" else replace(it, id=str(at)) for at, it in enumerate(instances)]
     tensor, starts = _joined(rules.program, given)
+    instances = read_logits(
+        lambda kind: list(rules._instances(given, kind)), settings.get("kind"), [tensor]
+    )
+    refuse_stated_probabilities(*(instance.kind for instance in given))
+    named = [it if it.id != "" else replace(it, id=str(at)) for at, it in enumerate(instances)]
     engine = rules._engine(settings)
     values, pull_back, notes = training.loss_of_instances(engine, named, loss, starts, len(tensor))
     rules._notes.warn(notes)

@@ -188,7 +188,8 @@ def _has_labels(given: Any) -> bool:
 
 def least(scores: Any) -> float:
     """The score at or under which an array masks an atom: ``-inf``, or its type's least value."""
-    is_half = str(getattr(scores, "dtype", "")) in ("float16", "torch.float16")
+    dtype = getattr(scores, "dtype", None)
+    is_half = getattr(dtype, "itemsize", 0) == 2 and str(dtype) in ("float16", "torch.float16")
     return float(np.finfo(np.float16).min) if is_half else LEAST_FLOAT32
 
 
@@ -224,12 +225,11 @@ def _array_rows(program: Program, name: str, array: Any, kind: Kind | None) -> A
         raise InputError(f"expected numbers as the scores of {name}, found {values.dtype}")
     values = values.astype(float, copy=False)
     present = ~(values <= masking)
-    rows = _rows_where(program, name, present)
     scores = values[present]
     if kind == "probabilities":
         totals = values.sum(predicate.labels, keepdims=True, where=present)
         scores = weights_of(predicate, scores, np.broadcast_to(totals, values.shape)[present])
-    rows = replace(rows, scores=scores)
+    rows = _rows_where(program, name, present, scores)
     # In a numeric column a constant has several spellings, which only the slow reading unites.
     return list(rows) if any(map(is_numeric, predicate.types)) else rows
 
@@ -287,7 +287,7 @@ def _as_array(given: Any) -> Any:
     return given.to_numpy() if hasattr(given, "to_numpy") else given
 
 
-def _rows_where(program: Program, name: str, mask: Any) -> ArrayRows:
+def _rows_where(program: Program, name: str, mask: Any, scores: Floats | None = None) -> ArrayRows:
     """Where the mask is true. An axis counts from 0, or follows its type's declared constants."""
     types, shape = predicate_of(program, name).types, tuple(mask.shape)
     axes = [program.domains.get(kind) for kind in types]
@@ -295,10 +295,13 @@ def _rows_where(program: Program, name: str, mask: Any) -> ArrayRows:
         sizes = ", ".join(str(len(a)) if a else kind for a, kind in zip(axes, types, strict=True))
         raise InputError(f"expected an array of shape ({sizes}) for {name}, found {shape}")
     mask = np.asarray(mask.cpu() if hasattr(mask, "cpu") else mask)
-    grid = np.indices(shape, np.int32, sparse=True)
-    positions = np.stack([np.broadcast_to(along, shape)[mask] for along in grid])
+    positions = np.indices(shape, np.int32).reshape(len(shape), mask.size)
+    if not mask.all():
+        positions = positions.compress(mask.ravel(), axis=1)
     constants = [axis or range(size) for axis, size in zip(axes, shape, strict=True)]
-    return ArrayRows(constants, positions, np.zeros(positions.shape[1]))
+    return ArrayRows(
+        constants, positions, np.zeros(positions.shape[1]) if scores is None else scores
+    )
 
 
 def predicate_of(program: Program, name: str) -> Predicate:

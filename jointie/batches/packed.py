@@ -57,14 +57,15 @@ class Packed:
 
         scores = np.zeros((self.count, layout.nowhere + 1))
         scored = np.zeros(scores.shape, bool)
-        whole = [name for name in arrays if self._read(name, arrays[name], kind, scores, scored)]
+        whole = {name for name in arrays if self._read(name, arrays[name], kind, scores, scored)}
         states = scored.view(np.int8) + np.int8(FALSE)
         for name, array in facts.items():
             true = layout.packed(name, layout.unmasked(program.predicates[name].types, array))
             np.copyto(layout.view(states, name), TRUE, where=true)
-        dense = len(whole) == len(self.answered) and masks.keys().isdisjoint(program.domains)
+        if not masks.keys().isdisjoint(program.domains):  # masked labels leave their keys lacking
+            whole = set()
         has_open_facts = any(name in program.open_predicates for name in facts)
-        self.cells = Cells(program, layout, scores, scored, states, shared, dense, has_open_facts)
+        self.cells = Cells(program, layout, scores, scored, states, shared, whole, has_open_facts)
 
     def _read(
         self, name: str, array: np.ndarray, kind: Kind | None, scores: Floats, scored: Bools

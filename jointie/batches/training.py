@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from jointie.batches.batch import Batch, is_tensor
+from jointie.batches.logits import read_logits
 from jointie.batches.packed import Packed
 from jointie.mln.engine import Engine
 from jointie.mln.errors import InputError, setting
@@ -65,14 +66,6 @@ def summing_of(settings: Mapping[str, Any]) -> Summing:
     return Summing(settings.get("method", "auto"), settings.get("samples", Summing().samples))
 
 
-def refuse_probabilities_kind(*kinds: str | None) -> None:
-    if "probabilities" in kinds:
-        raise InputError(
-            "training takes logits, not probabilities; pass the scores from before the softmax or"
-            " the sigmoid"
-        )
-
-
 class Gradients(NamedTuple):
     scores: list[Floats]  # in the order and the shapes in which they were given
     rules: Floats
@@ -119,8 +112,8 @@ class Training:
         self, engine: Engine, batch: Batch, settings: Mapping[str, Any],
         weights: Weights | None = None,
     ) -> None:  # fmt: skip
-        refuse_probabilities_kind(settings.get("kind"))
-        self.packed = Packed(engine.program, batch, settings.get("kind"))
+        pack = partial(Packed, engine.program, batch)
+        self.packed = read_logits(pack, settings.get("kind"), _tensors(batch))
         if "threads" not in settings and any(map(is_tensor, batch.scores.values())):
             threads = sys.modules["torch"].get_num_threads()
             engine = engine if threads == engine.threads else replace(engine, threads=threads)
@@ -128,12 +121,9 @@ class Training:
 
     def loss(self, loss: Loss) -> Differentiable:
         gold = self.packed.gold()
-        reachable = self.cells.reachable(gold)
 
         def of_part(instances: Ints, padded: Padded) -> Reading:
-            return loss.of(
-                padded, reachable if len(instances) == len(gold) else reachable[instances]
-            )
+            return loss.of(padded, gold if len(instances) == len(gold) else gold[instances])
 
         found = self._by_templates(of_part, loss.summing)
         slopes = _Slopes(self, found)
@@ -245,6 +235,10 @@ class _Slopes:
         ]
         scores = [cells.layout.unpacked(name, by_score) for name in self.packed.batch.scores]
         return Gradients(scores, by_rule, np.array(scales))
+
+
+def _tensors(batch: Batch) -> Iterator[Any]:
+    yield from batch.scores.values() if isinstance(batch.scores, Mapping) else ()
 
 
 def _loss_of(engine: Engine, ground: Ground, loss: Loss, gold: States) -> Reading:

@@ -71,7 +71,7 @@ def command(
     ] = False,
 ) -> None:
     """Find the best answer for each instance."""
-    from jointie.decoding import records, refusal
+    from jointie.decoding import records, records_of_stack, refusal
     from jointie.mln.engine import Engine
     from jointie.mln.formats.jsonl import with_facts_from
     from jointie.mln.language.parser import load_program
@@ -97,7 +97,9 @@ def command(
     )
     question = partial(records, engine, k_best, method.value if marginals else None, samples)
     stream = many_instances(program, instances, kind_name(kind))
-    counts = _write(engine.each(question, stream, refusal if keep_going else None), out)
+    of_stack = None if k_best or marginals else partial(records_of_stack, engine)
+    lines = engine.each(question, stream, refusal if keep_going else None, of_stack=of_stack)
+    counts = _write(lines, out)
     if counts["optimal"] < counts.total():
         shown = ("optimal", "feasible", "unknown", "infeasible", "error", "with warnings")
         summary = ", ".join(f"{counts[status]:,} {status}" for status in shown if counts[status])

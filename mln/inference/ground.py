@@ -8,6 +8,7 @@ import numpy as np
 
 from jointie.mln.errors import InputError
 from jointie.mln.grounding.network import Network
+from jointie.mln.inference.gold import with_label_sets
 from jointie.mln.inference.lazy import including, solve_lazily
 from jointie.mln.inference.marginals import distribution
 from jointie.mln.inference.prepared import (
@@ -64,6 +65,9 @@ class Ground(Prepared):
 
     def spread(self, by_group: np.ndarray) -> np.ndarray:
         return by_group[self.groups]
+
+    def reachable(self, gold: States) -> States:
+        return with_label_sets(self.network, gold)
 
     def constant(self) -> tuple[Floats, Floats]:
         """For groups that are instances."""

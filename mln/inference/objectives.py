@@ -60,7 +60,7 @@ def nearest_gold(prepared: Prepared, gold: States, broken: Bools) -> tuple[State
 
     Also gives a feasible answer that matches it there. Scores settle ties.
     """
-    mended = prepared.free & prepared.spread(broken)
+    gold, mended = prepared.reachable(gold), prepared.free & prepared.spread(broken)
     scores = np.where(mended, prepared.potentials.scores, 0)
     tie_breaks = scores / prepared.spread(2 * prepared.total(np.abs(scores)) + 1)
     found = prepared.best(Potentials(np.where(prepared.free, gold, FREE) + tie_breaks, None))

@@ -89,12 +89,16 @@ class Prepared(ABC):
 
     @abstractmethod
     def best(self, potentials: Potentials) -> Reading:
-        """The answer with the highest score. Where it says `tied`, the choice may depend on how
-        the instances were prepared."""
+        """The answer with the highest score. Where it is `tied`, the choice may depend on how the
+        instances were prepared."""
 
     @abstractmethod
     def sums(self, potentials: Potentials) -> Reading:
         """The log of the sum of exp(score) over all answers."""
+
+    @abstractmethod
+    def reachable(self, gold: States) -> States:
+        """The gold, with a `!` key unlabelled if it allows none of the key's candidates."""
 
     def sums_less_gold(self, potentials: Potentials, gold: States) -> Reading:
         """The sums over all answers, less those over the answers that match the gold.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -29,12 +29,18 @@ class Cells:
     scored: Bools
     states: States  # a fact is `TRUE`, any other scored atom is `FREE`, and the rest is `FALSE`
     shared: Mapping[str, Rows]  # facts of all the instances, which need no cells
-    dense: bool  # every open atom has a score, up to its instance's length on each axis
+    whole: Set[str]  # predicates that score every atom, up to its instance's length on each axis
     has_open_facts: bool
 
     @property
     def count(self) -> int:
         return len(self.scores)
+
+    @property
+    def dense(self) -> bool:
+        """Whether all its open predicates are `whole`."""
+        names = self.program.open_predicates
+        return all(name in self.whole for name in names if name in self.layout.spans)
 
     def only(self, instances: Ints) -> Cells:
         """These instances, in rising order. The layout's masks are still those of them all."""
@@ -63,36 +69,26 @@ class Cells:
             spread[self.layout.spans.get(name, slice(0))] = number
         return spread
 
-    def with_every_key(self, named: Mapping[str, Sequence[Any]]) -> Bools:
-        """The instances in which each `!` key has a candidate, up to the instance's length.
+    def with_every_key(self, names: Collection[str], named: Mapping[str, Sequence[Any]]) -> Bools:
+        """The instances in which each `!` key of these predicates has a candidate.
 
         The ``named`` constants, by type, are in every instance however short it is.
         """
         complete, layout = np.ones(self.count, bool), self.layout
         kinds = [kind for kind in named if kind in layout.axes and not layout.axes[kind].names]
-        if self.dense and not kinds:
+        doubtful = [it for it in _needing_labels(layout) if it.name in names]
+        if not kinds and all(it.name in self.whole for it in doubtful):
             return complete
         live = {name: layout.view(self.states != FALSE, name) for name in layout.spans}
         lengths = self._lengths(live)
         for kind in kinds:
             lengths[kind] = lengths[kind].clip(layout.axes[kind].positions(named[kind]).max() + 1)
-        for predicate in _needing_labels(layout):
+        for predicate in doubtful:
             columns = [n for n in range(len(predicate.types)) if n not in predicate.labels]
             keys = np.prod([lengths[predicate.types[column]] for column in columns], axis=0)
             has_label = live[predicate.name].any(_label_axes(predicate))
             complete &= has_label.reshape(self.count, -1).sum(axis=1) == keys
         return complete
-
-    def reachable(self, gold: States) -> States:
-        """The gold, with a `!` key unlabelled if it allows none of the candidates."""
-        if self.dense:
-            return gold
-        gold, allowed = gold.copy(), (gold != FALSE) & (self.states != FALSE)
-        for predicate in _needing_labels(self.layout):
-            own = self.layout.view(allowed, predicate.name)
-            has_label = own.any(_label_axes(predicate), keepdims=True)
-            np.copyto(self.layout.view(gold, predicate.name), FREE, where=~has_label)
-        return gold
 
     def _lengths(self, live: Mapping[str, Bools]) -> dict[str, Ints]:
         """By type and instance: all of a named axis, or else up to the last position in use."""
@@ -144,6 +140,16 @@ class Padded(Prepared):
 
     def spread(self, by_group: np.ndarray) -> np.ndarray:
         return by_group[:, None]
+
+    def reachable(self, gold: States) -> States:
+        layout = self.cells.layout
+        gold, allowed = gold.copy(), (gold != FALSE) & (self.cells.states != FALSE)
+        for predicate in _needing_labels(layout):
+            has_label = layout.view(allowed, predicate.name).any(
+                _label_axes(predicate), keepdims=True
+            )
+            np.copyto(layout.view(gold, predicate.name), FREE, where=~has_label)
+        return gold
 
     def answers(self) -> Reading:
         """`best`. An answer is `tied` if the instance by itself might get another."""

@@ -114,6 +114,20 @@ def named_constants(
     return named
 
 
+def needing_every_key(program: Program) -> set[str]:
+    """The predicates with an atom whose being false does not make its rule hold.
+
+    For any other, leaving out the groundings of a key is the same as making its atoms false.
+    """
+    needed = set()
+    for rule in program.rules:
+        node = Normaliser(program)(rule.formula)
+        parts = node.parts if isinstance(node, Some) else (node,)
+        settling = {it.base for it in parts if isinstance(it, Literal) and not it.positive}
+        needed |= {atom.predicate for atom in atoms_in(rule.formula) if atom not in settling}
+    return needed
+
+
 def padding(program: Program, names: Collection[str]) -> Padding:
     """For instances that may differ in any atom of the named predicates."""
     predicates = dict(program.predicates)

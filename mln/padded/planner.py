@@ -19,7 +19,13 @@ from jointie.mln.padded.cache import Cache
 from jointie.mln.padded.cells import Cells, Part
 from jointie.mln.padded.chains import Chain, ChainBatch
 from jointie.mln.padded.layout import Axis, Layout
-from jointie.mln.padded.padding import Padding, Unpaddable, named_constants, padding
+from jointie.mln.padded.padding import (
+    Padding,
+    Unpaddable,
+    named_constants,
+    needing_every_key,
+    padding,
+)
 from jointie.mln.padded.step_rules import Positions, StepRules, tag_predicate
 from jointie.mln.padded.template import Template, TemplateBatch
 from jointie.mln.padded.weights import Weights
@@ -84,7 +90,9 @@ class Planner:
         if (rules := self._cache.remember(("step rules", self._context), restate)) is None:
             return None
         has_atoms = self._cells.states.max(axis=1) != FALSE
-        if not len(instances := np.flatnonzero(has_atoms & self._cells.with_every_key({}))):
+        if not len(
+            instances := np.flatnonzero(has_atoms & self._cells.with_every_key([tag.name], {}))
+        ):
             return None
         positions = Positions(self._cells.only(instances), tag)
         key = ("chain", self._context, positions.cells.layout.shapes[tag.name][1:])
@@ -99,11 +107,14 @@ class Planner:
     def _padded(self) -> Part | None:
         """One template for instances of all lengths, if the rules allow a narrow circuit.
 
-        A key without candidates leaves groundings out, which no fixing of variables can imitate.
+        A key without candidates leaves groundings out, which fixing variables may not imitate.
         """
-        naming = partial(named_constants, self._cells.program, self._cells.shared)
-        named = self._cache.remember(("constants", self._context), naming)
-        instances = np.flatnonzero(self._cells.with_every_key(named))
+        program, shared = self._cells.program, self._cells.shared
+        needed, named = self._cache.remember(
+            ("keys", self._context),
+            lambda: (needing_every_key(program), named_constants(program, shared)),
+        )
+        instances = np.flatnonzero(self._cells.with_every_key(needed, named))
         if not len(instances):
             return None
         cells = self._cells.only(instances)

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from jointie.mln.inference.marginals import Marginals
 
 FEWEST_INSTANCES, FEWEST_SCORES = 4, 1000  # that repay a template
+SMALL = 12  # scores of one instance, which are ground as quickly as they are stacked
 LONG_CHAIN = 100  # scores of one instance, from which a scan is quicker than grounding
 
 
@@ -87,8 +88,7 @@ class Stack:
         for at, member in enumerate(members):
             for name, positions in member.facts.items():
                 layout.view(states[at], name)[tuple(positions)] = TRUE
-        dense = scored_names >= layout.spans.keys() & set(program.open_predicates)
-        self.cells = Cells(program, layout, scores, scored, states, {}, dense, False)
+        self.cells = Cells(program, layout, scores, scored, states, {}, scored_names, False)
 
     def answers(self, found: BatchReading) -> dict[int, Answer]:
         """By the instances' numbers."""
@@ -139,13 +139,17 @@ def stacks(program: Program, instances: Sequence[Instance], cache: Cache) -> Ite
     scans = cache.remember("is chain", partial(is_chain, program))
 
     def repays(sizes: Sequence[int]) -> bool:
-        is_many = len(sizes) >= FEWEST_INSTANCES and sum(sizes) >= FEWEST_SCORES
+        is_many = len(sizes) >= FEWEST_INSTANCES and sum(sizes) >= max(
+            FEWEST_SCORES, SMALL * len(sizes)
+        )
         return is_many or (scans and max(sizes) >= LONG_CHAIN)
 
     if not repays(sizes):
         return
     alike: dict[Hashable, list[Member]] = defaultdict(list)
     for number, instance in enumerate(instances):
+        if number == FEWEST_INSTANCES and not (alike or scans):  # the rest will be like these
+            return
         try:
             member = _member(program, number, instance)
         except NoTable:

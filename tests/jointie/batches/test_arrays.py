@@ -6,7 +6,8 @@ import sys
 import numpy as np
 import pytest
 
-from jointie import Batch, Rules
+from jointie import Batch, JointieWarning, Rules
+from jointie.mln.grounding import bindings
 
 RULES = Rules.parse("Tag(token, tag?)\ntag = {B, I}\nTag(i, I) => Tag(i - 1, B) v Tag(i - 1, I).")
 LOGITS = np.array([[[1.0, 2.0], [-1.0, -2.5]], [[-0.5, 0.25], [9.0, 9.0]]])
@@ -46,3 +47,20 @@ def test_arrays_need_no_torch():
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert list(map(float, done.stdout.split())) == pytest.approx([np.log(2), 2])
+
+
+@pytest.mark.parametrize("form", [lambda it: {"Tag": it[0]}, lambda it: Batch({"Tag": it})])
+def test_each_kind_of_warning_is_issued_once(form):
+    rules = Rules.parse("Tag(token, tag!)\nTag(i, Person) => Tag(i + 1, 0).")
+    with pytest.warns(JointieWarning, match="Person") as caught:
+        for length in (2, 3, 40):
+            rules.best(form(np.ones((1, length, 3)) * [2, 3, 4]))
+    assert len(caught) == 1 and caught[0].filename == __file__
+
+
+def test_a_batch_has_no_more_time_than_its_instances(monkeypatch):
+    monkeypatch.setattr(bindings, "CHUNK", 16)
+    rules, scores = Rules.parse("P(item)\n1 P(a) <=> P(b) ^ P(c)"), np.arange(12.0).reshape(2, 6)
+    with pytest.warns(JointieWarning, match="raise time_limit="):
+        assert rules.best(Batch({"P": scores}), time_limit=0).status == ["unknown"] * 2
+    assert rules.best(Batch({"P": scores})).status == ["optimal"] * 2

@@ -24,7 +24,8 @@ CHAINS = (
     "-0.4 L(x, X) ^ L(x + 1, Y)", "1.1 G(x, y) => L(x, X) ^ P(y)", "0.3 !P(x + 1) v P(x - 1)",
     "COUNT(x: P(x)) <= 1.", "SUM(x: P(x)) <= 2.", "Q(x) := P(x), !F(x).\n0.5 Q(x) => P(x + 1)",
     "[priorProb=0.8] P(x) := F(x).", "0.6 COUNT(x: !P(x)) >= 2", "#scale L -0.5",
-    "#equivalence R", "#acyclic R", "#inverse R(x, y) = R(y, x)", "F(x) => L(x, l) <=> L(x + 1, l).",
+    "L(x, X) => P(x).", "-0.8 L(x, Y) ^ L(y, X) => R(x, y)", "#equivalence R", "#acyclic R",
+    "#inverse R(x, y) = R(y, x)", "F(x) => L(x, l) <=> L(x + 1, l).",
 )  # fmt: skip
 COPIES = 40  # of each instance in a list, which is then long enough to be stacked
 
@@ -178,3 +179,26 @@ def test_lists_iterators_and_files_match_each_instance_alone(tmp_path_factory, s
 @given(st.integers(0, 10**6))
 def test_losses_match_each_instance_alone(seed):
     check_losses(seed)
+
+
+@pytest.mark.parametrize("length", [5, 60])
+def test_tied_chains_do_not_depend_on_their_companions(length, tmp_path, cli):
+    rules = Rules.parse(
+        "Tag(token, tag!)\ntag = {O, B, I}\nTag(i, I) => Tag(i - 1, B) v Tag(i - 1, I)."
+    )
+    votes = np.random.default_rng(0).integers(0, 3, (80, 70, 3)).astype(float)
+    lengths = np.array([length, 70] * 40)
+    instances = [{"Tag": own[:end]} for own, end in zip(votes, lengths, strict=True)]
+    expected = [rules.best(instance)["Tag"] for instance in instances]
+    assert [answer["Tag"] for answer in rules.best(instances)] == expected
+    tags = rules.best(Batch({"Tag": votes}, mask={"token": np.arange(70) < lengths[:, None]}))[
+        "Tag"
+    ]
+    assert [[(at, "OBI"[it]) for at, it in enumerate(own[own >= 0])] for own in tags] == expected
+
+    rules.save(tmp_path / "rules.mln")
+    rows = (list(plain(rules.program, Instance(it)).scores["Tag"]) for it in instances)
+    lines = (json.dumps({"id": at, "scores": {"Tag": own}}) for at, own in enumerate(rows))
+    (tmp_path / "in.jsonl").write_text("\n".join(lines))
+    written = cli("decode", tmp_path / "rules.mln", tmp_path / "in.jsonl").out.splitlines()
+    assert [list(map(tuple, json.loads(line)["true"]["Tag"])) for line in written] == expected

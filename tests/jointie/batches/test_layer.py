@@ -256,6 +256,65 @@ def test_a_batch_too_hard_for_exact_sums_says_so_once():
         layer(replace(batch, scores={"P": scores.masked_fill(torch.arange(60) >= 8, -math.inf)}))
 
 
+def test_a_sampled_log_sum_and_loss_are_estimates_of_the_exact_ones(layer, logits):
+    sampling = jointie.Layer(Rules.parse(CRF), method="sample", samples=4000)
+    sampling.load_state_dict(layer.state_dict())
+    batch = tagged(logits)
+    torch.testing.assert_close(sampling.log_z(batch), layer.log_z(batch), atol=0.15, rtol=0)
+    torch.testing.assert_close(sampling(batch), layer(batch), atol=0.15, rtol=0)
+
+
+def test_a_second_derivative_is_an_error(layer, logits):
+    [gradient] = torch.autograd.grad(layer(tagged(logits)).sum(), logits, create_graph=True)
+    with pytest.raises(RuntimeError, match="no second derivatives"):
+        (gradient.square().sum() + logits.sum()).backward()
+
+
+@pytest.mark.parametrize("loss", [jointie.hinge_loss, jointie.likelihood_loss])
+def test_a_layers_settings_hold_in_every_loss(loss):
+    layer = jointie.Layer(Rules.parse("P(x)\nP(0).\n!P(0)."), least_violating=True)
+    batch = Batch({"P": torch.tensor([[2.0, -1.0]])}, gold={"P": torch.tensor([[True, True]])})
+    with pytest.warns(jointie.JointieWarning, match="breaks 1 hard grounding"):
+        assert loss(layer, batch).item() > 1
+    with pytest.raises(InputError, match="cannot all hold"):
+        loss(layer, batch, least_violating=False)
+
+
+@pytest.mark.parametrize("structure", ["#tree Link", "#equivalence Link", "#acyclic Link"])
+def test_the_marginals_of_a_structure_have_gradients(structure):
+    layer = jointie.Layer(Rules.parse(f"Link(a, a)\n{structure}\n0.3 Link(x, 1)")).double()
+    scores = torch.randn(2, 3, 3, generator=torch.Generator().manual_seed(0)).double()
+    absent, mask = torch.eye(3).bool(), {"a": torch.tensor([[1, 1, 1], [1, 1, 0]])}
+    absent[0] = structure == "#tree Link"
+
+    def marginals(scores, *_):
+        batch = Batch({"Link": scores.masked_fill(absent, -math.inf)}, mask=mask)
+        return layer.marginals(batch)["Link"]
+
+    assert torch.autograd.gradcheck(marginals, (scores.requires_grad_(), *layer.parameters()))
+
+
+def test_probabilities_are_refused_but_not_the_logits_of_a_new_network():
+    rules, gold = Rules.parse("P(item)"), {"P": torch.zeros(1, 30).bool()}
+    logits = torch.linspace(0.2, 0.4, 30, requires_grad=True)[None] * 1
+    squashed = (20 * logits - 5).sigmoid().view(1, 30)
+
+    def losses(scores):
+        yield lambda: jointie.Layer(rules)(Batch({"P": scores}, gold=gold))
+        yield lambda: jointie.Layer(rules)(Batch({"P": scores.detach()}, gold=gold))
+        yield lambda: jointie.likelihood_loss(
+            rules, [jointie.Instance({"P": scores[0]}, gold={"P": []})]
+        )
+
+    for good, bad in zip(losses(logits), losses(squashed), strict=True):
+        assert good().item() == pytest.approx(logits.exp().log1p().sum().item())
+        with pytest.raises(InputError, match="between 0 and 1"):
+            bad()
+    with pytest.raises(InputError, match="between 0 and 1"):
+        rules.best(Batch({"P": squashed}))
+    assert rules.best(Batch({"P": squashed}), kind="probabilities")["P"].equal(squashed > 0.5)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
