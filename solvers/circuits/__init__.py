@@ -82,11 +82,12 @@ def _try_in_turn(job: Compilation, wanted: Ints, effort: Effort) -> None:
 
     small, quick = sizes[wanted] <= SMALL, min(effort.items, QUICK)
     decide(job, job.left(wanted[small]), quick)
-    by_elimination(min(effort.products, effort.items // 4))
+    modest = min(effort.products, effort.items // 4) if effort.items > QUICK else effort.products
+    by_elimination(modest)
     decide(job, job.left(wanted[~small]), quick)
     if effort.items // 20 > QUICK:
         by_decisions(effort.items // 20)
-    if effort.products > effort.items // 4:
+    if effort.products > modest:
         by_elimination(effort.products)
     if effort.items > QUICK:
         by_decisions(effort.items)

@@ -24,7 +24,7 @@ METHODS = get_args(Method)
 
 TINY = 12  # atoms in a component
 MOST_ENUMERATED = 200  # variables, rows and literals of a whole problem; past that, circuits win
-MODERATE = Effort(20_000, 4_000_000)  # giving up takes about as long as a quick estimate
+MODERATE = Effort(0, 4_000_000)  # giving up takes less time than a quick estimate
 
 
 class TooHard(ValueError):
