@@ -67,10 +67,12 @@ def _circuits() -> None:
     for effort in (Effort(10_000, 0), Effort(0, 10_000)):  # one for each compiler
         circuit = compile_circuit(problem, effort=effort)
     items = [(item, 1.0) for item in range(20)]
-    exclusive = Rules.parse("P(item)\nP(a), a != b => !P(b).").ground([Instance({"P": items})])
-    compile_circuit(exclusive._networks[0].problem, effort=Effort(0, 10_000))  # wide but sparse
+    for soft in ("", "1 P(0) v P(1)"):  # intervals, and then a descent
+        rules = Rules.parse(f"P(item)\nP(a), a != b => !P(b).\n{soft}")
+        exclusive = rules.ground([Instance({"P": items})])._networks[0].problem
+        compile_circuit(exclusive, effort=Effort(0, 10_000))
     circuit.sums(lanes)
-    filter_particles(exclusive._networks[0].problem, tolerance=1, seed=0)
+    filter_particles(exclusive, tolerance=1, seed=0)
     circuit.covariances(lanes, lanes)
     circuit.best(lanes)
     list(circuit.ranked(lanes[0]).worlds(0, 2))

@@ -126,7 +126,7 @@ def _confidences(bench: Bench) -> Iterator[Row]:
 def _layer(bench: Bench) -> Iterator[Row]:
     from jointie.bench import layers  # it needs torch
 
-    return layers.against_layers(bench.repeats)
+    return layers.against_layers(bench.size, bench.repeats)
 
 
 BENCHMARKS: dict[str, Callable[[Bench], Iterable[Row]]] = {

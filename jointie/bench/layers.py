@@ -29,12 +29,12 @@ ABSENT = -1e4  # KLay's gradients are NaN at -inf
 Work = Callable[[Batch], Any]
 
 
-def against_layers(repeats: int) -> Iterator[Row]:
+def against_layers(size: int, repeats: int) -> Iterator[Row]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     torch.manual_seed(0)
     try:
-        for peer, rows in (("pytorch-crf", _chains), ("klay", _circuits)):
+        for peer, rows in (("pytorch-crf", partial(_chains, size)), ("klay", _circuits)):
             try:
                 yield from rows(repeats)
             except ModuleNotFoundError:
@@ -86,10 +86,10 @@ def _mask(shortest: int, longest: int, count: int = BATCH) -> Tensor:
     return torch.arange(longest) < torch.randint(shortest, longest + 1, (count, 1))
 
 
-def _chains(repeats: int) -> Iterator[Row]:
+def _chains(most: int, repeats: int) -> Iterator[Row]:
     from torchcrf import CRF
 
-    for shape in CHAINS:
+    for shape in dict.fromkeys(tuple(min(it, most) for it in full) for full in CHAINS):
         layer, crf = _crf_layer(shape[-1]), CRF(shape[-1], batch_first=True)
         crf.start_transitions.data.zero_(), crf.end_transitions.data.zero_()
         layer.weights[0].data.copy_(crf.transitions.data.normal_())
@@ -103,13 +103,13 @@ def _chains(repeats: int) -> Iterator[Row]:
             ours, peers = partial(_tags, layer), {"pytorch-crf": [partial(_crf_tags, crf)]}
             found = list(_compared(f"CRF decoding, {size}", ours, peers, draw, 1))
         yield from found
-    yield from _first_step()
+    yield from _first_step(FIRST_STEP if most >= FIRST_STEP[-1] else (most, most, most))
 
 
-def _first_step() -> Iterator[Row]:
+def _first_step(shape: tuple[int, int, int]) -> Iterator[Row]:
     """With the kernels loaded. Tracing memory slows Python down, so it has a run of its own."""
-    batch, name = _sentences(*FIRST_STEP), "first step, " + " x ".join(map(str, FIRST_STEP))
-    timed, traced = (_crf_layer(FIRST_STEP[-1]) for _ in range(2))
+    batch, name = _sentences(*shape), "first step, " + " x ".join(map(str, shape))
+    timed, traced = (_crf_layer(shape[-1]) for _ in range(2))
     seconds, _ = once(partial(_trained(timed, timed), batch))
     yield row("layer", name, "the limit", seconds, FIRST_SECONDS)
     tracemalloc.start()
@@ -128,7 +128,7 @@ def _crf_layer(labels: int) -> Layer:
 
 def _sentences(count: int, tokens: int, labels: int) -> Batch:
     logits = torch.randn(count, tokens, labels, requires_grad=True)
-    gold, mask = torch.randint(labels, (count, tokens)), _mask(tokens // 5, tokens, count)
+    gold, mask = torch.randint(labels, (count, tokens)), _mask(max(1, tokens // 5), tokens, count)
     return Batch({"Tag": logits}, gold={"Tag": gold}, mask={"token": mask})
 
 

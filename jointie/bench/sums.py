@@ -13,7 +13,8 @@ from jointie import Rules
 from jointie.bench.measure import Row, row, warm
 from jointie.solvers.arrays import Floats, Ints
 
-ATOMS, TOKENS, LONGEST = 2000, 200, 8
+ATOMS = 2000
+SENTENCES = (200, 8), (40, 40)  # tokens, and the longest span
 BUDGET = "Pick(item)\n*Cost(item, cost)\nSUM(n: Pick(x), Cost(x, n)) <= {}."
 SEGMENTS = """
     Span(token, length)    *Covers(token, length, token)
@@ -34,13 +35,13 @@ def against_dynamic_programs(size: int, repeats: int) -> Iterator[Row]:
     name = f"{len(scores)} items, budget {most}"
     yield _compared(name, rules, {"Pick": scores}, facts, theirs, repeats)
 
-    tokens = max(LONGEST, min(TOKENS, size))
-    scores = random.normal(size=(tokens, LONGEST))  # by first token and length less 1
-    scores[np.arange(tokens)[:, None] + np.arange(LONGEST) >= tokens] = -np.inf
-    spans = np.argwhere(np.isfinite(scores)).tolist()
-    facts = {"Covers": [(at, more, at + it) for at, more in spans for it in range(more + 1)]}
-    theirs, name = partial(_segments, scores), f"segments, {tokens} tokens"
-    yield _compared(name, Rules.parse(SEGMENTS), {"Span": scores}, facts, theirs, repeats)
+    for tokens, longest in SENTENCES:
+        scores = random.normal(size=(tokens, longest))  # by first token and length less 1
+        scores[np.arange(tokens)[:, None] + np.arange(longest) >= tokens] = -np.inf
+        spans = np.argwhere(np.isfinite(scores)).tolist()
+        facts = {"Covers": [(at, more, at + it) for at, more in spans for it in range(more + 1)]}
+        theirs, name = partial(_segments, scores), f"segments, {tokens} x {longest}"
+        yield _compared(name, Rules.parse(SEGMENTS), {"Span": scores}, facts, theirs, repeats)
 
 
 def _compared(

@@ -60,8 +60,8 @@ def against_viterbi(file: Path | None, size: int, repeats: int) -> Iterator[Row]
     yield row("viterbi", f"{name}, a list", "NumPy, by sentence", plain, loop, **details)
     yield row("viterbi", f"{name}, a Batch", "NumPy, batched", batch, vectorised, **details)
     yield _ten_times_longer(rules, np.concatenate(sentences), min(size, TOKENS), repeats)
-    for types in TYPES:
-        yield _many_tags(min(types, 10 * size), repeats)
+    for types in dict.fromkeys(min(it, 10 * size) for it in TYPES):
+        yield _many_tags(types, repeats)
     yield _list_against_batch(min(size, SENTENCES), repeats)
 
 

@@ -15,10 +15,16 @@ from jointie.mln.inference.conflicts import conflict
 from jointie.mln.language.inverses import as_texts, spellings
 from jointie.mln.language.printer import atom_text
 from jointie.mln.language.syntax import Program
+from jointie.mln.notes import Note
 from jointie.mln.printable import Printable
 from jointie.mln.tables import Tabular, atom_record
 from jointie.solvers import marginals as numeric
 from jointie.solvers.marginals import METHODS, Distribution, Method
+
+SAMPLED = (
+    "exact sums would take too long, so some marginals are sampled and have the stated error; drop"
+    " very unlikely candidates, or tie fewer atoms together"
+)
 
 
 @dataclass
@@ -151,6 +157,8 @@ def marginals(
         else:
             result = Marginals(instance.id, "exact", float(log_z[at]), 0.0, tables[at])
         result.warnings = list(network.warnings.get(at, ()))
+        if result.method == "sampled" and method == "auto" and not tolerance:
+            result.warnings.append(Note("sampled marginals", None, SAMPLED))
         result.declarations = network.program.declarations
         results.append(result)
     return results

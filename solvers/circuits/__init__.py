@@ -1,8 +1,13 @@
 """Exact answers from one circuit, compiled for the shape of a problem and read with any scores.
 
-Three compilers write the same kind of circuit. After `elimination` has found an order, `sweep`
-takes narrow graphs and counts, and `descent` takes overlapping spans. `decisions` takes components
-that dense hard rows leave with few worlds. A chain needs no circuit: see `steps` and `scan`.
+The compilers write the same kind of circuit:
+
+- `decisions` takes components that dense hard rows leave with few worlds;
+- `intervals` takes spans that must not overlap, if no other row ties them;
+- after `elimination` has found an order, `sweep` takes narrow graphs and counts, and `descent`
+  takes short spans under further rows.
+
+A chain needs no circuit: see `steps` and `scan`.
 """
 
 from __future__ import annotations
@@ -19,6 +24,7 @@ from jointie.solvers.circuits.decisions import decide
 from jointie.solvers.circuits.draft import FIRST_LEAF, ONE, pruned
 from jointie.solvers.circuits.elimination import eliminate
 from jointie.solvers.circuits.evaluation import Nodes
+from jointie.solvers.circuits.intervals import compile_intervals
 from jointie.solvers.problem import Problem
 from jointie.solvers.solver import Clock
 
@@ -82,6 +88,7 @@ def _try_in_turn(job: Compilation, wanted: Ints, effort: Effort) -> None:
 
     small, quick = sizes[wanted] <= SMALL, min(effort.items, QUICK)
     decide(job, job.left(wanted[small]), quick)
+    compile_intervals(job, job.left(wanted))
     modest = min(effort.products, effort.items // 4) if effort.items > QUICK else effort.products
     by_elimination(modest)
     decide(job, job.left(wanted[~small]), quick)

@@ -53,7 +53,8 @@ def test_a_whole_document_keeps_its_rules_and_says_that_it_was_sampled():
     rules = Rules.parse("In(e, e)\nIn(a, b), In(b, c), a != c => In(a, c).\n#threshold In 0.1")
     scores = random.normal(-2, 1.5, (20, 20))
     np.fill_diagonal(scores, -np.inf)
-    answer = rules.best({"In": scores})
+    with pytest.warns(UserWarning, match="sampled marginals"):
+        answer = rules.best({"In": scores})
     true = set(answer["In"])
     assert true and all((a, d) in true for a, b in true for c, d in true if b == c and a != d)
-    assert answer.status == "feasible" and "sampled marginals" in answer.warnings[0]
+    assert answer.status == "feasible"

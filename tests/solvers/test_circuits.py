@@ -1,3 +1,4 @@
+import itertools
 import math
 import pickle
 
@@ -16,7 +17,7 @@ from jointie.solvers.edits import side_by_side
 from jointie.solvers.events import potentials
 from jointie.solvers.problem import Constraints, Options, Problem, Status
 from jointie.solvers.solver import solution_of
-from tests.solvers.worlds import chain, grid, problem_of, with_long_rows, worlds
+from tests.solvers.worlds import chain, enumerated, grid, problem_of, with_long_rows, worlds
 
 seeds = st.integers(0, 10**6)
 
@@ -161,7 +162,8 @@ def test_a_chain_has_one_product_for_each_pair_of_labels_and_shares_its_paramete
     assert log_z + (tokens - 1) * move.sum() == pytest.approx(logsumexp(ahead))
 
 
-def test_intervals_are_narrow_though_many_overlap():
+@pytest.mark.parametrize("further", [[], [([0, 2, 4], 0, 2)]], ids=["alone", "with another row"])
+def test_intervals_are_narrow_though_many_overlap(further):
     spans = [(start, start + length) for start in range(150) for length in range(1, 8)]
     rows = [
         ([2 * one + 1, 2 * other + 1], 1, 2)
@@ -169,6 +171,7 @@ def test_intervals_are_narrow_though_many_overlap():
         for other in range(one + 1, min(one + 50, len(spans)))
         if spans[other][0] < spans[one][1]
     ]
+    rows += further
     scores = np.random.default_rng(0).normal(size=len(spans))
     problem = Problem(Constraints.from_rows(len(spans), rows), scores, np.full(len(rows), math.inf))
     behind = np.zeros(160)  # the best from each token on
@@ -252,3 +255,41 @@ def test_a_count_has_two_products_for_each_cell_of_its_dynamic_program():
     (log_z,) = circuit.log_z(potentials(problem)[None])
     assert log_z == pytest.approx([math.log(sum(math.comb(atoms, n) for n in range(most + 1)))])
     assert circuit.size <= 2 * atoms * (most + 1)
+
+
+def with_spans(seed):
+    """Rows by token or by pair, of which some need a span. A few problems are out of order."""
+    random = np.random.default_rng(seed)
+    spans = sorted(np.sort(random.integers(0, 6, (10, 2))).tolist())
+    spans = random.permutation(spans).tolist() if seed % 5 == 0 else spans
+    rows = []
+    for token in range(6):
+        own = [2 * at for at, (first, last) in enumerate(spans) if first <= token <= last]
+        if random.random() < 0.5:
+            rows.append((own + own[: seed % 11 // 10], int(random.random() < 0.4), 1))
+        else:
+            rows += [([a + 1, b + 1], 1, 2) for a, b in itertools.combinations(own, 2)]
+    return problem_of(random.normal(size=10), rows)
+
+
+@settings(max_examples=150)
+@given(seeds.map(with_spans))
+def test_spans_match_enumeration(problem):
+    circuit = compile_circuit(problem, effort=Effort(0, 10**6))
+    (log_z,), (expected,) = circuit.sums(potentials(problem)[None])
+    right, true, _ = enumerated(problem)
+    if circuit.covered.all():  # a row without literals needs the search
+        assert log_z.sum() == pytest.approx(right)
+        assert true is None or expected[:10] == pytest.approx(true)
+
+
+@pytest.mark.parametrize("needed, worlds_of_40", [(1, 2**39), (0, 37889062373143906)])
+def test_all_the_spans_of_a_sentence_take_two_products_each(needed, worlds_of_40):
+    first, last = np.triu_indices(40)
+    rows = [
+        ((2 * np.flatnonzero((first <= at) & (at <= last))).tolist(), needed, 1) for at in range(40)
+    ]
+    problem = problem_of(np.zeros(len(first)), rows)
+    circuit = compile_circuit(problem, effort=LIGHT)
+    assert circuit.size <= 2 * len(first)
+    assert circuit.log_z(potentials(problem)[None]).sum() == pytest.approx(math.log(worlds_of_40))
