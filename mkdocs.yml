@@ -63,6 +63,7 @@ nav:  # docs/hooks.py adds a page for each command
       - docs/statistics.md
       - docs/running.md
       - docs/spans.md
+      - docs/formats.md
       - docs/opinion.md
       - docs/emotion-cause.md
       - docs/new-text.md

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from jointie.mln.errors import InputError
-from jointie.mln.files import writing
+from jointie.mln.files import check_output, writing
 
 
 def command(
@@ -47,6 +47,8 @@ def command(
         raise InputError("--changes and --out name the same file")
     merged = merge(predictions, schema=schema, rules=rules, gold=gold, votes=votes, greedy=greedy)
     if changes:
+        if out:  # so that a refusal leaves neither file
+            check_output(out)
         with writing(changes) as file:
             file.writelines(json.dumps(it, ensure_ascii=False) + "\n" for it in merged.records())
     TASK.save(merged.documents, out, format, like=predictions[0])

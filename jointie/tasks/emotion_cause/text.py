@@ -12,12 +12,15 @@ CLAUSES_AT_ONCE = 200  # a longer paragraph becomes several documents
 LONGEST_WORD = 6  # in Chinese characters
 
 _HAN = "\u3400-\u9fff\uf900-\ufaff"
-_WORD = re.compile(rf"([{_HAN}]+)|[^\W{_HAN}]+?(?=n't\b)|n't\b|'?[^\W{_HAN}]+|\S")
-_UNIT = re.compile(rf"[{_HAN}]|[^\W{_HAN}]+")
+# Accents and vowel signs, which belong to their words although \w leaves them out.
+_SIGNS = "".join(it for it in map(chr, range(0x300, 0x2000)) if unicodedata.category(it)[0] == "M")
+_LETTER = rf"(?:[^\W{_HAN}]|[{_SIGNS}])"
+_WORD = re.compile(rf"([{_HAN}]+)|{_LETTER}+?(?=n't\b)|n't\b|'?{_LETTER}+|\S")
+_UNIT = re.compile(rf"[{_HAN}]|{_LETTER}+")
 # Latin marks end a clause only before a space or a Chinese character, so 3.14 and 1,000 survive.
-_BOUNDARY = re.compile(rf"[，。；：！？…—\n]|[,.;:!?](?=[\"'”’)]?(?:[\s{_HAN}]|$))")
+_BOUNDARY = re.compile(rf"[，。；：！？…—।،؛؟\n]|[,.;:!?](?=[\"'”’)]?(?:[\s{_HAN}]|$))")
 _TITLE = re.compile(r"\b(?:Mr|Mrs|Ms|Dr|Prof|St|vs|[A-HJ-Z]|e\.g|i\.e)$")
-_TRIMMED = re.compile(r"\w(?:.*[\w\u0300-\u036f])?", re.DOTALL)
+_TRIMMED = re.compile(rf"\w(?:.*[\w{_SIGNS}])?", re.DOTALL)
 
 
 def segment(text: str) -> list[tuple[int, Document]]:

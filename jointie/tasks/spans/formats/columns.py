@@ -39,6 +39,8 @@ _WORDS = re.compile(r"(?i)tokens?|words?|form|text")
 _TAGS = re.compile(r"(?i).*(?:ner|tag|label|entit|gold|true|bio|iob|outer|layer).*|ne")
 _PREDICTED = re.compile(r"(?i).*(?:pred|guess|system|output).*")
 _SENTENCE = re.compile(r"(?i)sent.*")
+_TABS, _SPACES = re.compile(r" *\t[\t ]*"), re.compile(r"[ \t]+")
+_CSV_LINE = re.compile(r'\S+[,;]\S+|".*"\t".*"')
 _NUMBER = re.compile(r"\d+(?:[-.]\d+)?")
 
 
@@ -97,9 +99,9 @@ def _tags(row: Row, column: int, scheme: Scheme) -> Sequence[Tag]:
 
 def _rows(path: Path) -> list[Row]:
     lines = list(read_lines(path))
-    if ".csv" in (suffix.lower() for suffix in path.suffixes):
-        first = next((line for _, line in lines if line.strip()), "")
-        delimiter = max(",;\t", key=first.count)
+    first = next((line for _, line in lines if line.strip() and line[0] != "#"), "")
+    if ".csv" in (suffix.lower() for suffix in path.suffixes) or _CSV_LINE.fullmatch(first):
+        delimiter = max("\t;,", key=first.count)
         rows = [Row(place, _split_csv(line, delimiter, place)) for place, line in lines]
     else:
         rows = [Row(place, _split(line)) for place, line in lines]
@@ -109,7 +111,7 @@ def _rows(path: Path) -> list[Row]:
 def _split(line: str) -> list[str]:
     """At tabs if there are any, and else at spaces. A token that is white space is a space."""
     line = line.rstrip(" \t")
-    cells = re.split(r" *\t[\t ]*" if "\t" in line.lstrip() else "[ \t]+", line.lstrip(" \t"))
+    cells = (_TABS if "\t" in line.lstrip() else _SPACES).split(line.lstrip(" \t"))
     return [" ", *cells] if len(cells) == 1 and line.startswith((" ", "\t")) else cells
 
 
@@ -230,7 +232,8 @@ def _documents(rows: list[Row], layout: Layout) -> Iterator[list[list[Row]]]:
     name = ""
     for row in [*rows, Row(rows[-1].place, [DOCSTART])]:
         if not row.cells:
-            sentences.append([])
+            if layout.sentence is None:
+                sentences.append([])
         elif row.cells[0] == DOCSTART:
             if any(sentences):
                 yield list(filter(None, sentences))

@@ -15,7 +15,7 @@ from jointie.extraction.passage import UNTYPED, Entity, Link, Origin, Passage, U
 from jointie.extraction.text import Range
 from jointie.mln.errors import InputError, Place
 from jointie.mln.notes import Notes
-from jointie.tasks.spans.formats.finding import Finder, best_counting
+from jointie.tasks.spans.formats.finding import Finder, best_counting, joined
 
 Label = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Name = StrictInt | str
@@ -93,10 +93,13 @@ class Draft:
         count = len(self.passage.tokens)
         if not 0 <= first < last <= count:
             return self.add_unplaced(f"tokens {first} to {last - 1}, of 0 to {count - 1}", label)
-        return self.add([self.passage.characters(first, last)], label, confidence)
+        given = [self.passage.characters(first, last)]
+        if pieces := joined(self.passage.text, given):
+            return self.add(pieces, label, confidence)
+        return self._add_blank(Region(label, given))
 
     def add_unplaced(self, words: str, label: str, place: Place | None = None) -> Unplaced:
-        text = f"an entity is not in its text, and counts as an error: {words:.80}"
+        text = f"an entity is not in its text: {words:.80}"
         self.reading.notes.add("unplaced entity", place or self.place, text)
         unplaced = Unplaced("entity", words, normalize("NFC", label))
         self._unplaced[unplaced] = None
@@ -161,8 +164,8 @@ class Draft:
         )
         unplaced = Unplaced("relation", " to ".join(words), label)
         self._unplaced[unplaced] = None
-        text = f"an end of a relation is not in its text, so it counts as an error: {label}"
-        self.reading.notes.add("unplaced relation", self.place, f"{text}, {unplaced.words:.120}")
+        text = f"an end of a relation is not in its text: {label}, {unplaced.words:.120}"
+        self.reading.notes.add("unplaced relation", self.place, text)
 
     def _rate(self, item: Entity | Link, confidence: Any) -> None:
         if isinstance(confidence, int | float) and 0 <= confidence <= 1:

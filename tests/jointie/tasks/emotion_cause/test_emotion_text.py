@@ -79,3 +79,8 @@ def test_a_word_list_replaces_the_keywords(tmp_path):
     path.write_text(" \n")
     with pytest.raises(InputError, match="there is none"):
         read_word_list(path)
+
+
+def test_vowel_signs_stay_in_their_words():
+    ((_, document),) = TASK.segment("सीमा खुश थी। बारिश हुई।")
+    assert [words(it.text) for it in document.clauses] == [["सीमा", "खुश", "थी"], ["बारिश", "हुई"]]

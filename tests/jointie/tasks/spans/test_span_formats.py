@@ -78,13 +78,14 @@ FLAT = {
     "inline.txt": "<Person> Ada </Person> joined <ENAMEX TYPE='Firm'>Dell</ENAMEX> .\n",
     "chunks.txt": "Ada NNP B-NP S-Person\njoined VBD B-VP O\nDell NNP B-NP S-Firm\n. . O O\n",
     "io.tsv": "Ada\tPerson\njoined\tO\nDell\tFirm\n.\tO\n",
+    "quoted.tsv": '"Ada"\t"B-Person"\n"joined"\t"O"\n"Dell"\t"B-Firm"\n"."\t"O"\n',
     "first.bio": "B-Person\tAda\nO\tjoined\nB-Firm\tDell\nO\t.\n",
     "suffix.txt": "Ada Person-B\njoined O\nDell Firm-B\n. O\n",
     "numbered.iob2": "# text = Olaf I\n1\tAda\tB-Person\t-\n2\tjoined\tO\t-\n3\tDell\tB-Firm\tx\n"
     "4\t.\tO\t-\n",
     "named.txt": "doc1 0 Ada B-Person\ndoc1 1 joined O\ndoc1 2 Dell B-Firm\ndoc1 3 . O\n",
     "layers.conll": "#\tsource\nAda B-Person O\njoined O O\nDell O B-Firm\n. O O\n",
-    "sheet.csv": "Sentence #;Lemma;Word;Tag\nS 1;ada;Ada;B-Person\n;join;joined;O\n"
+    "sheet.csv": "Sentence #;Lemma;Word;Tag\nS 1;ada;Ada;B-Person\n;;;\n;join;joined;O\n"
     ";dell;Dell;B-Firm\n;.;.;O\n;;;\n",
 }
 FILES |= FLAT
@@ -249,7 +250,7 @@ def test_spans_given_by_their_text_are_found_in_turn(tmp_path, recwarn):
     line = {"text": "Also Al met Al", "spans": spans, "links": [{"label": "R", "from": 0, "to": 2}]}
     (passage,) = read(tmp_path, "p.jsonl", json.dumps(line))
     assert [it[:2] for it in passage.entities] == [(5, 7), (12, 14)] and not passage.links
-    assert "not in its text, and counts as an error: 'Bo'" in warned(recwarn)
+    assert "not in its text: 'Bo'" in warned(recwarn)
 
 
 def test_a_language_models_slips_are_mended_or_counted(tmp_path, recwarn):
