@@ -49,17 +49,27 @@ def best_tree(roots: Bools, arcs: Ints, gains: Floats, single_root: bool = False
 
     For a single root, an arc to a root is a group's last resort (Gabow and Tarjan, 1984).
     """
+    found = _arborescence(roots, arcs, gains, avoided=np.zeros_like(roots))
+    if not single_root or found.chosen is None or _has_single_root(roots, arcs, found.chosen):
+        return found
+    found = _arborescence(roots, arcs, gains, avoided=roots.copy())  # which contracts far more
+    assert found.chosen is not None
+    return found if _has_single_root(roots, arcs, found.chosen) else found._replace(chosen=None)
+
+
+def _has_single_root(roots: Bools, arcs: Ints, chosen: Ints) -> bool:
+    return bool(roots[arcs[chosen[~roots], 1]].sum() <= 1)
+
+
+def _arborescence(roots: Bools, arcs: Ints, gains: Floats, avoided: Bools) -> Arborescence:
     nodes = len(roots)
     inside, best, seen = np.full((3, 2 * nodes), NONE, np.int32)
     groups = _Groups(np.arange(nodes, dtype=np.int32), inside, best, np.zeros(2 * nodes), seen)
-    arcs, avoided = np.array(arcs, np.int32, order="C"), roots & single_root
-    reduced = np.array(gains, float)
+    arcs, reduced = np.array(arcs, np.int32, order="C"), np.array(gains, float)
     count, is_tree = _contract(np.array(roots), avoided, arcs, reduced, groups)
-    chosen = best[:nodes]
     if is_tree:
         _expand(arcs, count, groups)
-        is_tree = not single_root or roots[arcs[chosen[~roots], 1]].sum() <= 1
-    return Arborescence(chosen if is_tree else None, inside[:count], (-reduced).clip(0))
+    return Arborescence(best[:nodes] if is_tree else None, inside[:count], (-reduced).clip(0))
 
 
 def ranked_trees(
