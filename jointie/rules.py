@@ -272,7 +272,7 @@ class Rules:
             self._instances(instances, settings.get("kind")), method=method, deviation=deviation,
             towards=towards, scales=scales, iterations=iterations, progress=progress, query=query,
         )
-        self._notes.warn(learned.warnings)
+        self._notes.warn((*learned.warnings, *learned.caveats()))
         rules = Rules(learned.program, max_size=self.max_size)
         rules.training = learned
         return rules

@@ -135,6 +135,8 @@ def is_joint(system: System | Baseline) -> bool:
 
 @dataclass(frozen=True)
 class Highlight:
+    """A labelled stretch of a document's text, as a report shows it."""
+
     start: int
     end: int
     label: str

@@ -127,6 +127,8 @@ class Solution:
 
 @dataclass(frozen=True)
 class Options:
+    """The settings of one call to a solver."""
+
     time_limit: float | None = None  # seconds, for the whole problem
     seed: int = 0
     threads: int = 1

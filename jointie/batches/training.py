@@ -43,6 +43,12 @@ SAMPLED = (
     " gradients are estimates. To stay exact, mask all but the gold and the best-scoring candidates"
     " with -inf, or tie fewer atoms together; hinge_loss needs no sums"
 )
+MENDED = Note(
+    "mended gold",
+    None,
+    "some gold breaks a hard rule or names a masked atom, so the nearest answer that the rules"
+    " allow stands in for it; Rules.audit shows the rules concerned",
+)
 UNPROVEN = (
     "the search for an instance's most violating answer ended without a proof, so its hinge loss"
     " is an estimate; allow more time, or use the solver 'auto'"
@@ -259,6 +265,8 @@ def _loss_of(engine: Engine, ground: Ground, loss: Loss, gold: States) -> Readin
 
 def _notes(ground: Ground, found: Reading, summing: Summing | None) -> list[str]:
     notes = list(chain.from_iterable(ground.network.warnings.values()))
+    if found.mended:
+        notes.append(MENDED)
     if found.estimated is not None and found.estimated.any():
         if summing is None:
             notes.append(Note("unproven loss", None, UNPROVEN))
@@ -268,7 +276,8 @@ def _notes(ground: Ground, found: Reading, summing: Summing | None) -> list[str]
 
 
 def _warnings(found: BatchReading) -> list[str]:
-    return [note for _, padded in found.parts for note in padded.warnings]
+    notes = [note for _, padded in found.parts for note in padded.warnings]
+    return [*notes, MENDED] if found.mended else notes
 
 
 def _by_entry(network: Network, by_variable: np.ndarray, of_facts: float = 0) -> Floats:

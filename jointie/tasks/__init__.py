@@ -16,6 +16,7 @@ GROUP = "jointie.tasks"
 
 @cache
 def get_task(name: str) -> Task[Any]:
+    """The built-in or installed task of this name."""
     found = entry_points(group=GROUP)
     if name not in found.names:
         raise unknown("task", name, found.names)

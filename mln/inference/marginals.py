@@ -29,6 +29,8 @@ SAMPLED = (
 
 @dataclass
 class Marginals(Printable, Tabular):
+    """The probability of each candidate of one instance."""
+
     id: str
     method: str  # exact, sampled or infeasible
     log_z: float | None  # the log of the sum of exp(score) over all answers, if exact

@@ -26,7 +26,7 @@ def likelihood(prepared: Prepared, gold: States) -> Reading:
     if broken.any():
         nearest, found = nearest_gold(prepared, gold, broken)
         loss = prepared.sums_less_gold(prepared.potentials, nearest)
-        loss.tied = found.tied
+        loss.tied, loss.mended = found.tied, True
     return loss
 
 
@@ -38,7 +38,7 @@ def hinge(prepared: Prepared, gold: States, margin: float) -> Reading:
         gold, found = nearest_gold(prepared, gold, broken)
         truth, tied = best_match(prepared, gold), found.tied
     loss = most_violating(prepared, gold, margin) - truth
-    loss.tied = tied
+    loss.tied, loss.mended = tied, bool(broken.any())
     return loss
 
 

@@ -55,6 +55,7 @@ class Reading:
     weights: Floats  # minus the number of groundings that fail, or are expected to
     estimated: Bools | None = None  # by group: it was sampled, or the search has no proof
     tied: Bools | None = None  # by group: another answer scores as much, but for rounding
+    mended: bool = False  # of a loss: some gold allowed no feasible answer, and was changed
 
     def __sub__(self, other: Reading) -> Reading:
         with np.errstate(invalid="ignore"):  # NaN where neither has an answer

@@ -59,15 +59,22 @@ class Learned(Printable):
     warnings: tuple[str, ...] = ()  # of grounding, each kind once
 
     def summary(self) -> str:
-        notes = {
+        lines = [f"Learned from {self.instances - self.skipped:,} of {self.instances:,} instances."]
+        if self.sampled:
+            lines.append(f"{self.sampled:,} of {self.components:,} components were sampled.")
+        warnings = (f"warning: {warning}" for warning in self.warnings)
+        return "\n".join((*lines, *self.caveats(), *warnings))
+
+    def caveats(self) -> list[str]:
+        """Each way in which it did not learn just what it was asked to."""
+        counts = {
             "gold atoms that are not candidates were left out": self.outside,
             "the gold breaks a hard rule, and the nearest answer stood in": self.inconsistent,
             "the hard rules cannot hold, so nothing was learned": self.skipped,
         }
-        lines = [f"Learned from {self.instances - self.skipped:,} of {self.instances:,} instances."]
-        lines += [f"In {count:,}, {note}." for note, count in notes.items() if count]
-        if self.sampled:
-            lines.append(f"{self.sampled:,} of {self.components:,} components were sampled.")
+        lines = [
+            f"In {count:,} of the instances, {what}." for what, count in counts.items() if count
+        ]
         lines += [
             f"The scale of {name} was left alone, since the margin was best served by ignoring its"
             " scores and choosing nothing. The likelihood suits rare atoms better."
@@ -82,7 +89,7 @@ class Learned(Printable):
         if not self.converged:
             limit = "time limit" if self.late else "limit of iterations"
             lines.append(f"Learning stopped at its {limit}, before it converged.")
-        return "\n".join((*lines, *(f"warning: {warning}" for warning in self.warnings)))
+        return lines
 
     __str__ = summary
 

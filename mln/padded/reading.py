@@ -25,6 +25,7 @@ class BatchReading:
         readings = [question(*part) for part in self.parts]
         self.totals = self._gathered([it.totals for it in readings], np.zeros(0))
         self.atoms = self._gathered([it.atoms for it in readings], cells.scores)
+        self.mended = any(it.mended for it in readings)
         self._weights = [it.weights for it in readings]
 
         self._answered = np.zeros(cells.count, bool)

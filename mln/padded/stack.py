@@ -30,7 +30,7 @@ from jointie.solvers.arrays import Floats, Ints
 if TYPE_CHECKING:
     from jointie.mln.inference.marginals import Marginals
 
-FEWEST_INSTANCES, FEWEST_SCORES = 4, 1000  # that repay a template
+FEWEST_INSTANCES, FEWEST_SCORES = 8, 1000  # that repay a template
 SMALL = 12  # scores of one instance, which are ground as quickly as they are stacked
 LONG_CHAIN = 100  # scores of one instance, from which a scan is quicker than grounding
 

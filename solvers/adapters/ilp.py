@@ -21,6 +21,8 @@ LOADING_SPEED = 1e6  # in size per second; no solver is likely to read a model f
 
 
 class IlpSolver(ComponentSolver):
+    """The base of a solver that takes each component as an integer linear program."""
+
     @abstractmethod
     def solve_linear(self, model: Linear, options: Options) -> Outcome:
         """Solve at zero gap. The model has rows, and the bound leaves out its offset.

@@ -120,6 +120,12 @@ def test_every_public_name_exists():
     assert [getattr(jointie, name).__name__ for name in jointie.__all__] == jointie.__all__
 
 
+@pytest.mark.parametrize("name", jointie.__all__)
+def test_every_public_name_has_a_description(name):
+    description = getattr(jointie, name).__doc__
+    assert description and not description.startswith(f"{name}(")  # as a dataclass makes up
+
+
 @pytest.mark.parametrize(
     ("code", "absent"),
     [

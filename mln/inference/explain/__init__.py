@@ -40,6 +40,8 @@ SHOWN = 30  # lines of one list, when printed
 
 @dataclass
 class Explanation(Printable):
+    """What the rules changed in one instance, and why an atom that was asked about is so."""
+
     answer: Answer
     local: list[Breach]  # what the local model's answer breaks
     added: list[str] = field(default_factory=list)  # atoms of the answer that the local one lacks

@@ -46,6 +46,8 @@ class RuleAudit(NamedTuple):
 
 @dataclass
 class Audit(Printable):
+    """How often the local model's answers and the gold break each rule."""
+
     rules: list[RuleAudit]  # the rules, then the structures, then the keys
     instances: int
     labelled: int  # instances with gold

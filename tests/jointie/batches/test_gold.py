@@ -6,7 +6,16 @@ import numpy as np
 import pytest
 import torch
 
-from jointie import Batch, InputError, Instance, Layer, Rules, hinge_loss, likelihood_loss
+from jointie import (
+    Batch,
+    InputError,
+    Instance,
+    JointieWarning,
+    Layer,
+    Rules,
+    hinge_loss,
+    likelihood_loss,
+)
 
 TAGS = Rules.parse("Tag(token, tag!)\ntag = {A, B, C}\n0 Tag(i, +t)")
 LOGITS = torch.tensor([[1.0, -2.0, 0.5], [0.0, 2.0, -1.0]], dtype=torch.float64)
@@ -76,3 +85,17 @@ def test_a_predicate_that_is_named_only_where_it_is_true_must_be_explained():
         chance({})
     assert chance({"Link": []}) == pytest.approx(0.2, abs=0.01)
     assert chance({"Link": None}) > 0.99
+
+
+def test_gold_that_breaks_a_rule_is_mended_with_a_warning():
+    text = "Tag(token, tag!)\ntag = {A, B, C}\nTag(i, C) => Tag(i - 1, B)."
+    rows = Instance({"Tag": LOGITS}, gold={"Tag": [(0, "A"), (1, "C")]})
+    batch = Batch({"Tag": LOGITS[None]}, gold={"Tag": torch.tensor([[0, 2]])})
+    nearest = Instance({"Tag": LOGITS}, gold={"Tag": [(0, "A"), (1, "B")]})
+    for loss in (likelihood_loss, hinge_loss):
+        for given in (rows, batch):
+            with pytest.warns(JointieWarning, match="breaks a hard rule"):
+                found = loss(Rules.parse(text), given).item()
+            assert found == pytest.approx(loss(Rules.parse(text), nearest).item())
+    with pytest.warns(JointieWarning, match="In 1 of the instances, the gold breaks a hard rule"):
+        Rules.parse(text).learn([rows, nearest])
