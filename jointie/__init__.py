@@ -20,12 +20,11 @@ if TYPE_CHECKING:
     from jointie.mln.notes import JointieWarning
     from jointie.model import Model
     from jointie.rules import Grounded, Rules
-    from jointie.solvers.adapters.ilp import IlpSolver
+    from jointie.solvers.adapters.base import ComponentSolver, IlpSolver
     from jointie.solvers.lowering import Linear
     from jointie.solvers.problem import Constraints, Options, Problem, Solution, Status
     from jointie.solvers.registry import get_solver
     from jointie.solvers.solver import (
-        ComponentSolver,
         Outcome,
         Solver,
         SolverUnavailable,
@@ -57,11 +56,11 @@ _HOMES = {
         "jointie.mln.instance": "Answer Instance",
         "jointie.mln.formats.jsonl": "read_instances",
         "jointie.mln.inference.marginals": "Marginals",
-        "jointie.solvers.adapters.ilp": "IlpSolver",
+        "jointie.solvers.adapters.base": "ComponentSolver IlpSolver",
         "jointie.solvers.lowering": "Linear",
         "jointie.solvers.problem": "Constraints Options Problem Solution Status",
         "jointie.solvers.registry": "get_solver",
-        "jointie.solvers.solver": "ComponentSolver Outcome Solver SolverUnavailable solution_of",
+        "jointie.solvers.solver": "Outcome Solver SolverUnavailable solution_of",
     }.items()
     for name in names.split()
 }

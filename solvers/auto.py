@@ -17,7 +17,8 @@ from jointie.solvers.precision import sharpen
 from jointie.solvers.presolve import merge_duplicate_helpers
 from jointie.solvers.problem import Options, Problem, Solution, Status
 from jointie.solvers.registry import get_solver
-from jointie.solvers.search import search_briefly, search_longer, search_to_the_end, solve_at_once
+from jointie.solvers.search import search_briefly, search_longer, search_to_the_end
+from jointie.solvers.search.small import solve_at_once
 from jointie.solvers.solver import DEFAULTS, Answers, Clock, solution_of
 from jointie.solvers.walksat import local_search
 

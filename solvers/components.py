@@ -78,8 +78,9 @@ def objective(problem: Arrays, parts: Components, component: int, values: Bools)
         entry, end, true = problem.starts[row], problem.starts[row + 1], 0
         while entry < end:
             literal = unsigned(problem.literals[unsigned(entry)])
-            true += values[literal >> 1] ^ (literal & 1)
+            true += 1 if values[literal >> 1] != bool(literal & 1) else 0
             entry += 1
-        if ((problem.low[row] <= true) & (true <= problem.high[row])) == (problem.weights[row] < 0):
+        holds = (problem.low[row] <= true) & (true <= problem.high[row])
+        if holds == (problem.weights[row] < 0):
             total -= abs(problem.weights[row])
     return total

@@ -15,7 +15,6 @@ import numpy as np
 
 from jointie.solvers.components import extract, split
 from jointie.solvers.edits import side_by_side
-from jointie.solvers.enumeration import every_world
 from jointie.solvers.problem import Constraints, Options, Problem, Solution, Status
 from jointie.solvers.solver import Solver
 
@@ -121,7 +120,15 @@ def verify(problem: Problem, solution: Solution, exact: bool = True) -> None:
 
 def brute_force(problem: Problem) -> float:
     """The best objective of all assignments."""
-    return float(every_world(problem)[1].max())
+    rows = problem.constraints
+    worlds = (np.arange(2**rows.variables)[:, None] >> np.arange(rows.variables)) & 1
+    totals = worlds @ problem.scores
+    for row, weight in enumerate(problem.weights):
+        literals = rows.literals[rows.starts[row] : rows.starts[row + 1]]
+        true = (worlds[:, literals >> 1] ^ (literals & 1)).sum(axis=1)
+        holds = (rows.low[row] <= true) & (true <= rows.high[row])
+        totals[holds if weight < 0 else ~holds] -= abs(weight)
+    return float(totals.max())
 
 
 def random_problem(seed: int, variables: int = 9, ties: bool = False) -> Problem:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jointie.solvers.arrays import Bools, Floats, Ints, Offsets
-from jointie.solvers.components import Arrays, arrays, objectives, split
+from jointie.solvers.components import Arrays, arrays, objective, split
 from jointie.solvers.kernels import inlined, interpretable, kernel, step
 from jointie.solvers.partition import Components
 from jointie.solvers.precision import NEGLIGIBLE, sharpen
@@ -25,8 +25,9 @@ from jointie.solvers.watch import run_on_components
 
 MOST_VARIABLES, MOST_SIZE = 12, 200  # of a tiny component; see `Components.sizes`
 TIE = 2e-15  # losses that differ by less than this share are equal but for rounding
-EFFORT = 1_000  # a generous estimate of the work per unit of size
+EFFORT = 100  # an estimate of the work per unit of size
 NO_ENTRY = -1
+OPTIMAL, INFEASIBLE = Status.OPTIMAL.value, Status.INFEASIBLE.value  # NumPy is slow with enums
 
 
 class Scratch(NamedTuple):
@@ -37,6 +38,7 @@ class Scratch(NamedTuple):
     counter: Offsets  # per entry: the place in `slack` that it uses up if its variable is true
     slack: Offsets  # two per row: how many more of its literals may be true, and false
     weights: Floats  # per row
+    gains: Floats  # per variable: its score, shifted by `_centre`
     tries: Offsets  # per variable: how many of its values the present branch has had
     losses: Floats  # per depth, as is the next: of the variables before it
     keys: Offsets  # the order among ties: see `_key_of`
@@ -63,18 +65,16 @@ def enumerate_best(
     losses = np.zeros(parts.number)
 
     def run(batch: Ints, stop: Bools) -> None:
-        _best_of_each(given, parts, batch, stop, new.values, losses)
+        _best_of_each(given, parts, batch, stop, new.values, new.objectives, losses)
 
     def solve_again(own: Problem) -> Solution:
         whole = split(own.constraints)
         return enumerate_best(own, blank_solution(whole), whole.all, DEFAULTS)
 
     run_on_components(run, parts, components, EFFORT, Options(threads=options.threads))
-    reached = objectives(problem, new.values)[components]
-    new.objectives[components] = new.bounds[components] = reached
-    new.statuses[components] = np.where(reached > -np.inf, Status.OPTIMAL, Status.INFEASIBLE)
-    for component in new.notes.keys() & components.tolist():
-        del new.notes[component]
+    reached = new.bounds[components] = new.objectives[components]
+    new.statuses[components] = np.where(reached > -np.inf, OPTIMAL, INFEASIBLE)
+    new.notes = {key: note for key, note in new.notes.items() if key not in components}
     is_coarse = (TIE * losses > NEGLIGIBLE) & (losses < np.inf)
     sharpen(problem, new, np.where(is_coarse, TIE * losses, 0), solve_again)
     return new
@@ -94,28 +94,22 @@ def enumerate_k_best(
     return {component: answers(component) for component in components.tolist()}
 
 
-def every_world(problem: Problem) -> tuple[Bools, Floats]:
-    """All the assignments, and their objectives."""
-    rows = problem.constraints
-    worlds = (np.arange(2**rows.variables)[:, None] >> np.arange(rows.variables)) & 1
-    totals = worlds @ problem.scores
-    for row, weight in enumerate(problem.weights):
-        literals = rows.literals[rows.starts[row] : rows.starts[row + 1]]
-        true = (worlds[:, literals >> 1] ^ (literals & 1)).sum(axis=1)
-        holds = (rows.low[row] <= true) & (true <= rows.high[row])
-        totals[holds if weight < 0 else ~holds] -= abs(weight)
-    return worlds.astype(bool), totals
-
-
 @interpretable
 def _best_of_each(
-    problem: Arrays, parts: Components, components: Ints, stop: Bools, values: Bools, losses: Floats
+    problem: Arrays,
+    parts: Components,
+    components: Ints,
+    stop: Bools,
+    values: Bools,
+    objectives: Floats,
+    losses: Floats,
 ) -> None:
     scratch, ranking = new_scratch(1)
     for component in components:
         if stop[0]:
             break
         losses[component] = write_best(problem, parts, component, scratch, ranking, values)
+        objectives[component] = objective(problem, parts, component, values)
 
 
 @interpretable
@@ -136,9 +130,11 @@ def _k_best(problem: Arrays, parts: Components, component: int, k: int) -> tuple
 @kernel
 def new_scratch(k: int) -> tuple[Scratch, Ranking]:
     """Room for any tiny component and k answers, cut from two arrays since each takes its time."""
-    whole, real = np.empty((7, max(2 * MOST_SIZE, k)), np.int64), np.empty((3, max(MOST_SIZE, k)))
-    scratch = Scratch(whole[0], whole[1], whole[2], whole[3], real[0], whole[4], real[1], whole[5])
-    return scratch, Ranking(real[2][:k], whole[6][:k])
+    whole, real = np.empty((7, max(2 * MOST_SIZE, k)), np.int64), np.empty((4, max(MOST_SIZE, k)))
+    scratch = Scratch(
+        whole[0], whole[1], whole[2], whole[3], real[0], real[1], whole[4], real[2], whole[5]
+    )
+    return scratch, Ranking(real[3][:k], whole[6][:k])
 
 
 @inlined
@@ -162,9 +158,8 @@ def write_best(
 def _enumerate(
     problem: Arrays, parts: Components, component: int, scratch: Scratch, ranking: Ranking
 ) -> None:
-    """Fill the ranking, depth first. Each variable tries first the value that its score favours."""
-    first = parts.variable_starts[component]
-    count = parts.variable_starts[component + 1] - first
+    """Fill the ranking, depth first. Each variable tries first the value that its gain favours."""
+    count = parts.variable_starts[component + 1] - parts.variable_starts[component]
     rows, last_place = _lay_out(problem, parts, component, scratch), len(ranking.keys) - 1
     for place in range(last_place + 1):
         ranking.losses[place], ranking.keys[place] = np.inf, 0
@@ -176,15 +171,15 @@ def _enumerate(
             _insert(ranking, loss + _negative_weights_paid(scratch, rows), key)
             variable -= 1
             continue
-        score, tries = problem.scores[parts.variables[first + variable]], scratch.tries[variable]
-        value = score > 0
+        gain, tries = scratch.gains[variable], scratch.tries[variable]
+        value = gain > 0  # the first try; the second is its opposite
         if tries == 2:
             _unassign(scratch, variable, not value)
             variable -= 1
             continue
         if tries == 1:
             _unassign(scratch, variable, value)
-            value, loss = not value, loss + abs(score)
+            value, loss = not value, loss + abs(gain)
         scratch.tries[variable] = tries + 1
         loss += _assign(scratch, variable, value)
         if value:
@@ -197,8 +192,10 @@ def _enumerate(
 @inlined
 def _lay_out(problem: Arrays, parts: Components, component: int, scratch: Scratch) -> int:
     """List the rows that can hold, and return their number. The others cost every answer alike."""
-    for variable in range(parts.variable_starts[component + 1] - parts.variable_starts[component]):
+    first = parts.variable_starts[component]
+    for variable in range(parts.variable_starts[component + 1] - first):
         scratch.last_entry[variable] = NO_ENTRY
+        scratch.gains[variable] = problem.scores[parts.variables[first + variable]]
     scratch.losses[0] = 0.0
     rows = entries = 0
     for at in range(parts.row_starts[component], parts.row_starts[component + 1]):
@@ -209,6 +206,8 @@ def _lay_out(problem: Arrays, parts: Components, component: int, scratch: Scratc
             if problem.weights[row] == np.inf:
                 scratch.losses[0] = np.inf
             continue
+        if low == high == 1 and problem.weights[row] == np.inf:
+            _centre(problem, parts, start, end, scratch.gains)
         scratch.slack[2 * rows], scratch.slack[2 * rows + 1] = high, end - start - low
         scratch.weights[rows] = problem.weights[row]
         for listed in range(start, end):
@@ -219,6 +218,25 @@ def _lay_out(problem: Arrays, parts: Components, component: int, scratch: Scratc
             entries += 1
         rows += 1
     return rows
+
+
+@inlined
+def _centre(problem: Arrays, parts: Components, start: int, end: int, gains: Floats) -> None:
+    """Exactly one of these literals is true, so a shift of all their gains changes no ranking.
+
+    With the second best at 0, choosing the best loses nothing, and the search prunes early.
+    """
+    best = second = -np.inf
+    for listed in range(start, end):
+        variable = problem.literals[listed] >> 1
+        score = problem.scores[variable]
+        if problem.literals[listed] & 1 or gains[parts.local[variable]] != score:
+            return  # it is negated, or another row has shifted it
+        best, second = max(best, score), max(second, min(best, score))
+    if abs(second) < np.inf:
+        for listed in range(start, end):
+            variable = problem.literals[listed] >> 1
+            gains[parts.local[variable]] = problem.scores[variable] - second
 
 
 @inlined

@@ -41,7 +41,7 @@ class KernelStore(NullCache):
     def __init__(self, function: Any) -> None:
         self._name = function.__name__
         self._home = Path(function.__code__.co_filename).parent / "__pycache__"
-        sources = sorted(map(_digest_of_file, _sources(function, set())))
+        sources = sorted(_sources(function, {}).values())
         self._stem = f"{self._name}-{_digest(sources, numba.__version__, sys.version_info[:2])}"
 
     @property
@@ -100,11 +100,16 @@ def _digest_of_file(name: str) -> str:
     return hashlib.sha256(Path(name).read_bytes()).hexdigest()
 
 
-def _sources(function: Any, found: set[str]) -> set[str]:
-    """The function's file, and those of the compiled functions that its module imports."""
+def _sources(function: Any, found: dict[str, str]) -> dict[str, str]:
+    """A digest for the function's file, and for those of the compiled functions that it imports.
+
+    Numbers that a file imports are compiled into its kernels, so they count too.
+    """
     if (file := function.__code__.co_filename) not in found:
-        found.add(file)
-        for value in function.__globals__.values():
+        values = list(function.__globals__.values())
+        numbers = [value for value in values if isinstance(value, int | float)]
+        found[file] = _digest(_digest_of_file(file), numbers)
+        for value in values:
             if original := getattr(value, "py_func", None):
                 _sources(original, found)
     return found

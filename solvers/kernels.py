@@ -54,6 +54,13 @@ def inlined(function: Function) -> Function:
     return numba.njit(forceinline=True, **_STEP)(function)
 
 
+def unchecked(compiled: Any, *examples: Any) -> Callable[..., Any]:
+    """The kernel's machine code for arguments like these. It is quicker to call, and unsafe."""
+    if not is_jitted(compiled):
+        return compiled
+    return compiled.compile(tuple(map(numba.typeof, examples)))
+
+
 @intrinsic
 def _trailing_zeros(_: Any, bits: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:

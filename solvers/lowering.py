@@ -112,7 +112,7 @@ def relax(problem: Arrays, parts: Components, component: int, model: Relaxed) ->
         start, length = problem.starts[row], problem.starts[row + 1] - problem.starts[row]
         if weight == 0:
             continue
-        if (length == 2) & (low == 1) & (high >= 2) & (weight > 0):  # most rows are such
+        if (length == 2) & (low == 1) & (high >= 2) & (weight > 0):  # most rows are binary clauses
             one, other = _literal(problem, parts, start), _literal(problem, parts, start + 1)
             if one >> 1 != other >> 1:
                 entry = end_of_rows(model)
@@ -136,34 +136,44 @@ def relax(problem: Arrays, parts: Components, component: int, model: Relaxed) ->
             close_row(model, entry + length, low - negated, high - negated, weight)
             continue
 
-        end, listed, length, total = entry + length, length, 0, 0
-        for term in range(entry, end):
-            model.net[model.columns[term]] += model.coefficients[term]
-        for term in range(entry, end):
-            column = model.columns[term]
-            net, model.net[column] = model.net[column], 0
-            if net != 0:
-                model.terms[length], model.counts[length] = 2 * column + (net < 0), abs(net)
-                total += abs(net)
-                length += 1
-        always = (listed - total) // 2  # one of each literal and its negation is true
+        terms, total = _merge_repeats(model, entry, entry + length)
+        always = (length - total) // 2  # one of each literal and its negation is true
         low, high = max(low - always, 0), min(high - always, total)
+        offset += _between(model, terms, total, low, high, weight)
+    return offset
 
-        if low > high:
-            offset -= max(weight, 0.0)
-        else:
-            # A row fails on at most one side. One of negative weight pays for each side that
-            # holds, and at least one does.
-            flip, true, false = 0, low, total - high
-            if weight < 0:
-                flip, true, false = 1, total - low + 1, high + 1
-                offset -= weight
-            for side in range(2):
-                need = false if side else true
-                if need > total:
-                    offset -= abs(weight)
-                elif need > 0:
-                    offset += _at_least(model, length, flip ^ side, need, abs(weight))
+
+@inlined
+def _merge_repeats(model: Relaxed, start: int, end: int) -> tuple[int, int]:
+    """Turn these entries into `terms` and `counts`. Return their number and the counts' sum."""
+    for entry in range(start, end):
+        model.net[model.columns[entry]] += model.coefficients[entry]
+    terms = total = 0
+    for entry in range(start, end):
+        column = model.columns[entry]
+        net, model.net[column] = model.net[column], 0
+        if net != 0:
+            model.terms[terms] = 2 * column + (1 if net < 0 else 0)
+            model.counts[terms] = abs(net)
+            terms, total = terms + 1, total + abs(net)
+    return terms, total
+
+
+@inlined
+def _between(model: Relaxed, terms: int, total: int, low: int, high: int, weight: float) -> float:
+    """Write a row of merged terms as a lower limit for each side. Return the offset's change."""
+    if low > high:
+        return -max(weight, 0.0)
+    # A row fails on at most one side. One of negative weight pays for each side that holds, and at
+    # least one does.
+    offset, flip, needs = 0.0, 0, (low, total - high)
+    if weight < 0:
+        offset, flip, needs = -weight, 1, (total - low + 1, high + 1)
+    for side in range(2):
+        if needs[side] > total:
+            offset -= abs(weight)
+        elif needs[side] > 0:
+            offset += _at_least(model, terms, flip ^ side, needs[side], abs(weight))
     return offset
 
 

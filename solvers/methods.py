@@ -45,7 +45,8 @@ class TableSolver(Solver):
     def improve(self, problem: Problem, solution: Solution, options: Options) -> Solution:
         with advising(options.time_limit, describe_largest(problem)):
             solution = _apply(self.methods, problem, solution, Clock(options.time_limit), options)
-        if (solution.statuses == Status.UNKNOWN).any():  # the scores alone may keep the hard rows
+        if (solution.statuses == Status.UNKNOWN.value).any():
+            # The scores alone may keep the hard rows.
             return with_better(problem, solution, problem.scores > 0)
         return solution
 

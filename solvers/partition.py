@@ -64,9 +64,9 @@ def find_components(variables: int, starts: Offsets, literals: Ints) -> tuple[ND
     count = 0
     of_variable, of_row = np.empty(variables, np.int32), np.empty(rows, np.int32)
     for variable in range(variables):
-        of_variable[variable] = count
+        of_variable[variable] = count  # which stays if it is its own parent, and so a first one
         of_variable[variable] = of_variable[unsigned(parent[variable])]
-        count += parent[variable] == variable
+        count += 1 if parent[variable] == variable else 0
     sizes = np.empty(count + empty_rows, np.int64)
     variable_starts = np.empty(len(sizes) + 1, np.int64)
     row_starts = np.empty(len(sizes) + 1, np.int64)

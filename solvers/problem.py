@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Constraints:
-    """Rows of the form ``low <= number of true literals <= high``, in flat read-only arrays.
+    """Rows of the form ``low <= number of true literals <= high``, in flat arrays.
 
     Literal ``2 * v`` is variable ``v`` and ``2 * v + 1`` is its negation. A literal counts as often
     as it is listed. A clause is a row whose ``low`` is 1 and whose ``high`` is its length.
@@ -34,13 +34,23 @@ class Constraints:
     low: Ints
     high: Ints
 
+    def __post_init__(self) -> None:
+        _convert(self, np.int64, "starts")
+        _convert(self, np.int32, "literals", "low", "high")
+
     @classmethod
     def from_rows(cls, variables: int, rows: Sequence[tuple[Sequence[int], int, int]]) -> Self:
         """From ``(literals, low, high)`` for each row."""
+        literals = [literal for row in rows for literal in row[0]]
+        for literal in literals:
+            if not 0 <= literal < 2 * variables:
+                raise ValueError(
+                    f"expected literals from 0 to {2 * variables - 1}, found {literal}"
+                )
         return cls(
             variables,
             np.cumsum([0, *(len(row[0]) for row in rows)], dtype=np.int64),
-            np.array([literal for row in rows for literal in row[0]], np.int32),
+            np.array(literals, np.int32),
             np.array([row[1] for row in rows], np.int32),
             np.array([row[2] for row in rows], np.int32),
         )
@@ -75,6 +85,18 @@ class Problem:
     scores: Floats  # one per variable
     weights: Floats  # one per row
 
+    def __post_init__(self) -> None:
+        """Kernels check nothing, so they would solve a wrong problem or crash."""
+        _convert(self, np.float64, "scores", "weights")
+        for name, numbers, count in (
+            ("scores", self.scores, self.constraints.variables),
+            ("weights", self.weights, len(self.constraints)),
+        ):
+            if numbers.shape != (count,):
+                raise ValueError(f"expected {count} {name}, found the shape {numbers.shape}")
+            if np.isnan(numbers).any():
+                raise ValueError(f"expected numbers as {name}, found nan")
+
     def violated(self, values: Bools) -> Bools:
         """Which rows cost something under the assignment."""
         return np.where(self.constraints.holds(values), self.weights < 0, self.weights > 0)
@@ -82,6 +104,12 @@ class Problem:
     def objective(self, values: Bools) -> float:
         """The assignment's value; ``-inf`` if it breaks a hard row."""
         return float(self.scores[values].sum() - np.abs(self.weights[self.violated(values)]).sum())
+
+
+def _convert(record: object, dtype: type, *fields: str) -> None:
+    """Give these fields of a frozen record the one kind of array that kernels take."""
+    for field in fields:
+        object.__setattr__(record, field, np.ascontiguousarray(getattr(record, field), dtype))
 
 
 class Status(IntEnum):

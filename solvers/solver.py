@@ -13,14 +13,11 @@ import numpy as np
 from jointie.solvers.arrays import Bools, Ints
 from jointie.solvers.components import objectives, split
 from jointie.solvers.kernels import running_time
-from jointie.solvers.local.annealing import Walk
 from jointie.solvers.partition import Components
 from jointie.solvers.problem import Options, Problem, Solution, Status
-from jointie.solvers.watch import advising
 
 DEFAULTS = Options()
 TOO_WIDE = "the weights differ too much in size for a proof in floating point"
-STARTING_EFFORT = 2  # of local search, per unit of size
 
 Answers = Iterator[tuple[float, Bools]]
 """A component's answers, best first: how much less than the best each scores, and its values."""
@@ -74,47 +71,6 @@ class Outcome:
     proven: bool = False  # that the values are optimal or, without values, that none are feasible
     bound: float = math.inf
     note: str | None = None
-
-
-class ComponentSolver(Solver):
-    """A solver that is given one component at a time, each with a share of the time limit."""
-
-    @abstractmethod
-    def solve_component(self, problem: Problem, component: int, options: Options) -> Outcome:
-        """See `components.extract` and `lowering.lower` for the component."""
-
-    def solve(self, problem: Problem, options: Options = DEFAULTS) -> Solution:
-        clock = Clock(options.time_limit)
-        solution = solution_of(problem, problem.scores > 0)
-        if options.time_limit is not None:
-            solution = started(problem, solution, clock.share(options, 0.25))
-        with advising(options.time_limit, describe_largest(problem)):
-            solution = self.improve(problem, solution, clock.remaining(options))
-        # The first guess for a refused component is no answer of this solver's.
-        refused = [component for component, note in solution.notes.items() if note != TOO_WIDE]
-        solution.statuses[refused], solution.objectives[refused] = Status.UNKNOWN, -np.inf
-        return solution
-
-    def improve(self, problem: Problem, solution: Solution, options: Options) -> Solution:
-        """Work on the components that the solution leaves open, and keep the better of each."""
-        clock = Clock(options.time_limit)
-        parts = split(problem.constraints)
-        waiting = sorted(unsettled(solution).tolist(), key=parts.sizes.__getitem__)
-        given: dict[int, float] = {}
-        while waiting and not clock.expired:
-            outcomes, size_left = {}, parts.sizes[waiting].sum()
-            for done, component in enumerate(waiting):
-                share = max(parts.sizes[component] / size_left, 1 / (len(waiting) - done))
-                limited = clock.share(options, share)
-                seconds = math.inf if limited.time_limit is None else limited.time_limit
-                size_left -= parts.sizes[component]
-                # A second try starts afresh, so it is worth making only with much more time.
-                if seconds > 2 * given.get(component, 0):
-                    given[component] = seconds
-                    outcomes[component] = self.solve_component(problem, component, limited)
-            solution = with_outcomes(problem, solution, outcomes.items())
-            waiting = [c for c, found in outcomes.items() if not (found.proven or found.note)]
-        return solution
 
 
 class Clock:
@@ -173,17 +129,6 @@ def solution_of(problem: Problem, values: Bools) -> Solution:
     statuses = np.where(reached == -np.inf, Status.UNKNOWN, Status.FEASIBLE).astype(np.int8)
     statuses[reached >= bounds] = Status.OPTIMAL
     return Solution(values, parts.of_variable, statuses, reached, bounds.astype(float), {})
-
-
-def started(problem: Problem, solution: Solution, options: Options) -> Solution:
-    """With an answer from a brief local search in the components that have none."""
-    components = np.flatnonzero(solution.statuses == Status.UNKNOWN).astype(np.int32)
-    if len(components) == 0:
-        return solution
-    clock, walk = Clock(options.time_limit), Walk(problem, solution.values, options.seed)
-    solution = with_better(problem, solution, walk.values)  # helpers may be all that was wrong
-    walk.round(components, STARTING_EFFORT, clock.remaining(options))
-    return with_better(problem, solution, walk.values)
 
 
 def with_better(problem: Problem, solution: Solution, values: Bools) -> Solution:

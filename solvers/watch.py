@@ -7,6 +7,7 @@ one inside a native call.
 from __future__ import annotations
 
 import logging
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -102,18 +103,15 @@ class _Watchdog:
 
     def add(self, key: object, subject: str) -> None:
         self.searches[key] = running_time(), subject
-        if self._thread is None or not self._thread.is_alive():
+        if self._thread is None or not self._thread.is_alive():  # as after a fork
             self._thread = Thread(target=self._watch, daemon=True)
             self._thread.start()
 
     def _watch(self) -> None:
-        while True:
+        while not self.has_spoken:
             time.sleep(LONG / 10)
-            searches = list(self.searches.values())
-            if self.has_spoken or not searches:
-                return
-            began, subject = min(searches)
-            if running_time() - began >= LONG:
+            began, subject = min(self.searches.copy().values(), default=(math.inf, ""))
+            if running_time() - began >= LONG and not self.has_spoken:
                 self.has_spoken = True
                 logging.getLogger("jointie").warning(ADVICE, LONG, subject)
 

@@ -78,12 +78,10 @@ def against_peers(
 
 def _seconds(problem: Problem, repeats: int) -> float:
     """Each solve gets a copy, without the components that a solve leaves with the constraints."""
-    solve, seconds = get_solver("auto").solve, []
+    copies = [replace(problem, constraints=replace(problem.constraints)) for _ in range(repeats)]
+    solve = get_solver("auto").solve
     solve(problem)
-    for _ in range(repeats):
-        copy = replace(problem, constraints=replace(problem.constraints))
-        seconds.append(once(partial(solve, copy))[0])
-    return statistics.median(seconds)
+    return statistics.median(once(partial(solve, copy))[0] for copy in copies)
 
 
 def _run_peer(peer: str, pieces: Sequence[Problem]) -> tuple[Floats, Floats]:

@@ -168,7 +168,7 @@ class LazyRule:
 
     def _violates(self, values: Bools, block: Block) -> Bools:
         rows = constraints_of(len(values), [block.rows])
-        return Problem(rows, np.empty(0), self._weights_of(block)).violated(values)
+        return Problem(rows, np.zeros(rows.variables), self._weights_of(block)).violated(values)
 
     def _add(self, blocks: list[Block], keys: list[Ints]) -> None:
         grounder = self.grounder

@@ -11,9 +11,9 @@ from pathlib import Path
 import highspy
 import numpy as np
 
+from jointie.solvers.adapters.base import IlpSolver
 from jointie.solvers.adapters.children import patience, run_child
 from jointie.solvers.adapters.highs_arrays import loaded
-from jointie.solvers.adapters.ilp import IlpSolver
 from jointie.solvers.lowering import Linear
 from jointie.solvers.problem import Options
 from jointie.solvers.solver import Clock, Outcome, SolverFailed, SolverUnavailable

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jointie.solvers.adapters.ilp import IlpSolver
+from jointie.solvers.adapters.base import IlpSolver
 from jointie.solvers.lowering import Linear
 from jointie.solvers.problem import Options
 from jointie.solvers.solver import Clock, Outcome, SolverFailed, SolverUnavailable

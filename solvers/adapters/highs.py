@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 
 from jointie.solvers.adapters import highs_arrays
+from jointie.solvers.adapters.base import IlpSolver
 from jointie.solvers.adapters.children import patience, run_child
-from jointie.solvers.adapters.ilp import IlpSolver
 from jointie.solvers.arrays import Bools
 from jointie.solvers.lowering import Linear
 from jointie.solvers.problem import Options

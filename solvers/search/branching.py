@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jointie.solvers.arrays import Bools, Floats, Ints, Offsets
+from jointie.solvers.arrays import Bools, Floats, Ints
 from jointie.solvers.components import Arrays, objective
-from jointie.solvers.enumeration import MOST_SIZE, MOST_VARIABLES, TIE, new_scratch, write_best
 from jointie.solvers.kernels import inlined, kernel, step, unsigned
 from jointie.solvers.lowering import COLUMNS, ROWS, Relaxed, relax, room
-from jointie.solvers.partition import Components, find_components
+from jointie.solvers.partition import Components
 from jointie.solvers.precision import NEGLIGIBLE
 from jointie.solvers.problem import Status
 from jointie.solvers.search.cliques import HARD, SOFT, Graph, add_cliques, new_graph
@@ -32,7 +31,6 @@ from jointie.solvers.search.tableau import SLACK, Records, Tableau, add_rates, g
 
 OPTIMAL, FEASIBLE, UNKNOWN, IMPOSSIBLE = map(int, Status)
 NONE = -1  # in place of a variable
-GAVE_UP = -1  # in place of a number of components
 
 # Effort is work per unit of a component's size; a unit of work takes a few nanoseconds.
 BRIEF_EFFORT = 1_000.0
@@ -116,51 +114,6 @@ def search(
         state.budget = int(min(effort * min(size, LARGE + size / 50), 1e18))
         _start_at_root(model, table, tree)
         _explore(problem, parts, component, model, table, graph, tree, stop, found)
-
-
-@kernel
-def solve_small(
-    starts: Offsets, literals: Ints, low: Ints, high: Ints, scores: Floats, weights: Floats,
-    values: Bools, owners: Ints, statuses: NDArray[np.int8], objectives: Floats, bounds: Floats,
-) -> int:  # fmt: skip
-    """Split, enumerate and search briefly in one call, since calls are most of a small solve.
-
-    It takes the arrays of a `Problem`, and fills in those of a `Solution` if they have the right
-    length. Gives the number of components, or GAVE_UP if one is left open or its proof is in doubt.
-    """
-    problem = Arrays(starts, literals, low, high, scores, weights)
-    parts = Components(*find_components(len(scores), starts, literals))
-    count = len(parts.sizes)
-    if count != len(statuses):
-        return count
-    for variable in range(len(scores)):
-        values[variable], owners[variable] = False, parts.of_variable[variable]
-
-    scratch, ranking = new_scratch(1)
-    larger, listed = np.empty(count, np.int32), 0
-    for component in range(count):
-        variables = parts.variable_starts[component + 1] - parts.variable_starts[component]
-        if variables > MOST_VARIABLES or parts.sizes[component] > MOST_SIZE:
-            objectives[component], bounds[component] = -np.inf, np.inf
-            larger[listed] = component
-            listed += 1
-            continue
-        loss = write_best(problem, parts, component, scratch, ranking, values)
-        if loss < np.inf and TIE * loss > NEGLIGIBLE:
-            return GAVE_UP
-        objectives[component] = bounds[component] = objective(problem, parts, component, values)
-        statuses[component] = OPTIMAL if loss < np.inf else IMPOSSIBLE
-    if listed == 0:
-        return count
-
-    full, doubts, stop = np.empty(count, np.bool_), np.empty(count), np.zeros(1, np.bool_)
-    found = Incumbents(values, statuses, objectives, bounds, full, doubts)
-    capacity: Any = np.int64(FIRST_CAPACITY)  # a literal would compile `search` a second time
-    search(problem, parts, larger[:listed], capacity, BRIEF_EFFORT, stop, found)
-    for component in larger[:listed]:
-        if doubts[component] > 0 or statuses[component] in (FEASIBLE, UNKNOWN):
-            return GAVE_UP
-    return count
 
 
 @inlined

@@ -111,16 +111,17 @@ def _connect(model: Relaxed, table: Tableau, graph: Graph, words: int, soft: boo
             if variable >= 0:
                 graph.members[size] = 2 * variable + (1 if coefficient < 0 else 0)
                 size += 1
-        flip = 1 if most - model.low[row] <= 1 else 0  # at most one term may be false, or else true
-        if size < 2 or not (flip or model.high[row] - least <= 1):
+        one_false_at_most = most - model.low[row] <= 1
+        if size < 2 or not (one_false_at_most or model.high[row] - least <= 1):
             continue
+        flip = 1 if one_false_at_most else 0  # then it is the negations that exclude each other
         wanted |= hard != soft
         for one in range(size):
             literal = graph.members[one] ^ flip
             for at in range(size):
                 other = graph.members[at] ^ flip
                 word = unsigned(literal * words + (other >> 6))
-                graph.excluded[word] |= (one != at) << (other & 63)
+                graph.excluded[word] |= 1 << (other & 63) if one != at else 0
             if not hard:
                 pair, node = graph.pairs[2 * row + one], graph.literals[literal]
                 pair.other, pair.next = graph.members[1 - one] ^ flip, node.pairs

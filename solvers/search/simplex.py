@@ -87,10 +87,10 @@ def optimise(model: Relaxed, table: Tableau, cutoff: float, until: int, ray: Flo
     When INFEASIBLE, `ray` holds multipliers of the rows that should prove it.
     """
     state, rows = table.state[0], model.size[ROWS]
-    unchecked = rows
     while state.objective > cutoff:
         if state.work >= until:
             return PAUSED
+        # Choose what to repair: a variable outside its bounds, or else a row, written as ~row.
         price, paid = np.inf, False
         if state.queued:
             state.queued -= 1
@@ -102,7 +102,7 @@ def optimise(model: Relaxed, table: Tableau, cutoff: float, until: int, ray: Flo
                 continue
             add_rates(table, item, 1.0)
         else:
-            row, value = _next_violated(model, table, unchecked)
+            row, value = _next_violated(model, table, rows)
             if row < 0:
                 return SOLVED
             item, low, high = ~row, signed(model.low[row]), signed(model.high[row])
@@ -117,6 +117,7 @@ def optimise(model: Relaxed, table: Tableau, cutoff: float, until: int, ray: Flo
                 factor = float(model.coefficients[entry])
                 add_rates(table, signed(table.variable_of[column]), factor)
 
+        # Repair it by a pivot, or pay its price.
         rising = value < low
         sign = 1.0 if rising else -1.0
         distance = abs((low if rising or paid else high) - value)
@@ -139,6 +140,7 @@ def optimise(model: Relaxed, table: Tableau, cutoff: float, until: int, ray: Flo
             _write_ray(model, table, item, sign, involved, ray)
             return INFEASIBLE
 
+        # Update the dual values.
         for at in range(involved):
             table.slots[table.involved[at]].slope += sign * multiplier * table.rates[at]
         if entering >= 0:

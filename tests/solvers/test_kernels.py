@@ -33,14 +33,18 @@ def test_a_kernel_is_compiled_again_only_when_its_code_changes(tmp_path):
 
     inner = "from jointie.solvers.kernels import step\n@step\ndef inner(): return {}"
     (tmp_path / "inner.py").write_text(inner.format(1))
+    (tmp_path / "sizes.py").write_text("MORE = 0")
     (tmp_path / "outer.py").write_text(
-        "from inner import inner\nfrom jointie.solvers.kernels import kernel\n"
-        "@kernel\ndef outer(): return inner()\nprint(outer())"
+        "from inner import inner\nfrom sizes import MORE\n"
+        "from jointie.solvers.kernels import kernel\n"
+        "@kernel\ndef outer(): return inner() + MORE\nprint(outer())"
     )
     assert run() == ("1", True)
     assert run() == ("1", False)
     (tmp_path / "inner.py").write_text(inner.format(2))
     assert run() == ("2", True)
+    (tmp_path / "sizes.py").write_text("MORE = 10")
+    assert run() == ("12", True)
 
 
 def test_compiling_takes_nothing_from_a_time_limit():

@@ -26,6 +26,21 @@ def test_an_unknown_name_lists_the_solvers():
         get_solver("cplex")
 
 
+@pytest.mark.parametrize(
+    ("literal", "scores", "weights", "message"),
+    [
+        (4, [1, 1], [1], "literals from 0 to 3, found 4"),
+        (-1, [1, 1], [1], "literals from 0 to 3, found -1"),
+        (2, [1], [1], "expected 2 scores"),
+        (2, [1, 1], [1, 1], "expected 1 weights"),
+        (2, [1, math.nan], [1], "found nan"),
+    ],
+)
+def test_a_malformed_problem_is_refused(literal, scores, weights, message):
+    with pytest.raises(ValueError, match=message):
+        Problem(Constraints.from_rows(2, [([0, literal], 1, 1)]), *map(np.array, (scores, weights)))
+
+
 def test_a_missing_solver_names_what_to_install(monkeypatch, cli):
     monkeypatch.setitem(sys.modules, "gurobipy", None)
     gurobi._environment.cache_clear()
