@@ -15,6 +15,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from jointie.bench.measure import amount, times
 from jointie.report import page, saved
 from jointie.report.findings import Finding, findings, further_findings
 from jointie.report.results import Results
@@ -153,6 +154,26 @@ def speed() -> str:
     )
 
 
+def benchmarks() -> str:
+    """Of the solvers, only the fastest free one is shown, for the batch and for a single call."""
+    found = json.loads((RESULTS / "benchmarks.json").read_text("utf-8"))
+    assert all(it["peer"] != "gurobi" for it in found), "its licence forbids publishing its times"
+    rows, previous = [], None
+    for row in found:
+        if row["ratio"] is None or (row["name"] == "solve" and not row.get("fastest")):
+            continue
+        name, previous = "" if row["name"] == previous else f"`{row['name']}`", row["name"]
+        ours = amount(row["ours"], row["unit"])
+        rows.append([name, row["workload"], row["peer"], ours, times(row["ratio"])])
+        if row["name"] == "solve":
+            own = [it for it in found if it["workload"] == row["workload"] and "worst_ratio" in it]
+            worst = min(own, key=lambda it: it["worst_ratio"])
+            rows.append(
+                ["", "its worst single call", worst["peer"], "", times(worst["worst_ratio"])]
+            )
+    return table(["Benchmark", "Work", "Peer", "Ours", "Ratio"], rows, figures=2)
+
+
 def mpqa() -> str:
     view = Run("", "mpqa").view
     columns = {f"`{it}`": [f"{it}.overlap.f1"] for it in ("is_about", "is_from")}
@@ -196,6 +217,7 @@ BLOCKS: dict[str, Callable[[], str]] = {
     "readme": readme,
     "tally": tally,
     "speed": speed,
+    "benchmarks": benchmarks,
     "spans": lambda: headlines(SPANS),
     "opinion": lambda: headlines(OPINION),
     "mpqa": mpqa,

@@ -16,10 +16,12 @@ from jointie.mln.instance import Instance
 from jointie.rules import Rules
 from jointie.solvers import contract
 from jointie.solvers.circuits import Effort, compile_circuit
+from jointie.solvers.edits import side_by_side
 from jointie.solvers.events import potentials
+from jointie.solvers.k_best import k_best
 from jointie.solvers.kernels import stop_waiting
 from jointie.solvers.marginals.particles import filter_particles
-from jointie.solvers.problem import Options
+from jointie.solvers.presolve import merge_duplicate_helpers
 from jointie.solvers.registry import get_solver
 
 
@@ -54,11 +56,14 @@ def _rules() -> None:
 
 
 def _solvers() -> None:
-    problem, _ = contract.hard_problem(40)
-    for name in ("auto", "search", "walksat", "highs"):
-        get_solver(name).solve(problem, Options(time_limit=0.2))
-    # A large problem has other kernels.
-    get_solver("search").solve(contract.hard_problem(600)[0], Options(time_limit=0.3))
+    """With no time limit, under which a slow machine would skip methods."""
+    small = contract.random_problem(1)
+    for name in ("auto", "walksat", "highs"):
+        get_solver(name).solve(small)
+    large = side_by_side([contract.random_problem(seed, 20) for seed in range(40)])
+    get_solver("auto").solve(large)
+    merge_duplicate_helpers(large, large.constraints.components.all)
+    k_best(small, 2, get_solver("auto"))
 
 
 def _circuits() -> None:

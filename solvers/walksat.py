@@ -14,12 +14,8 @@ from jointie.solvers.solver import Clock, with_better
 
 FIRST_EFFORT, GROWTH = 10.0, 3  # work per unit of size in the first round, and from round to round
 ROUNDS = 5  # under a time limit there are more, for as long as they gain
-TEMPERATURES = (
-    TEMPERATURE,
-    2 * TEMPERATURE,
-    TEMPERATURE,
-    5 * TEMPERATURE,
-)  # taken in turn, since networks differ in what suits them
+# Taken in turn, since networks differ in what suits them.
+TEMPERATURES = (TEMPERATURE, 2 * TEMPERATURE, TEMPERATURE, 5 * TEMPERATURE)
 PATIENCE = 2  # rounds without a gain
 
 

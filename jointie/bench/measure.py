@@ -51,9 +51,8 @@ def line(found: Row) -> str:
     """The row for a terminal."""
     text = f"{found['name']:11} {found['workload']:24} {found['peer']:24}"
     if found["ratio"] is not None:
-        ours, theirs = (_amount(found[side], found["unit"]) for side in ("ours", "theirs"))
-        ratio = f"{found['ratio']:,.{0 if found['ratio'] >= 10 else 2}f}x"
-        text += f" {ratio:>7}  {ours} against {theirs}"
+        ours, theirs = (amount(found[side], found["unit"]) for side in ("ours", "theirs"))
+        text += f" {times(found['ratio']):>7}  {ours} against {theirs}"
     if "worst_ratio" in found:
         text += (
             f"; alone, median {found['median_ratio']:.0f}x and worst {found['worst_ratio']:.1f}x"
@@ -65,7 +64,11 @@ def line(found: Row) -> str:
     return f"{text}  ({found['note']})" if found.get("note") else text
 
 
-def _amount(value: float, unit: str) -> str:
+def times(ratio: float) -> str:
+    return f"{ratio:,.0f}x" if ratio >= 100 else f"{ratio:.{3 if ratio >= 10 else 2}g}x"
+
+
+def amount(value: float, unit: str) -> str:
     if unit == "cost":
         return f"a cost of {value:,.1f}"
     if unit == "bytes":

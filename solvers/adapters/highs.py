@@ -21,6 +21,7 @@ from jointie.solvers.watch import watched
 # HiGHS seldom looks at the clock while it prepares a model. One with more entries than this for
 # each second of the time limit goes to a process that can be stopped.
 ENTRIES_PER_SECOND = 20_000
+STARTING = 0.25  # seconds that such a process needs before it can begin
 
 
 class Highs(IlpSolver):
@@ -31,7 +32,7 @@ class Highs(IlpSolver):
     def solve_linear(self, model: Linear, options: Options) -> Outcome:
         limit = options.time_limit
         if limit is not None and len(model.columns) > ENTRIES_PER_SECOND * max(limit, 0.5):
-            return _solved_apart(model, limit, options.seed)
+            return _solved_apart(model, limit, options.seed) if limit > STARTING else Outcome()
         highs = highs_arrays.loaded(model, limit, options.seed)
         highs.HandleUserInterrupt = True
         watched([highs.run], highs.cancelSolve)

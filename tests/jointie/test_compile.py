@@ -2,28 +2,19 @@ import subprocess
 import sys
 
 CHECK = """
-import importlib, pathlib, jointie
+import gc, importlib, pkgutil, jointie
 from numba.core.dispatcher import Dispatcher
-from jointie.solvers.kernel_store import KernelStore
 
 jointie.compile()
-root = pathlib.Path(jointie.__file__).parent
-files = {path for inside in ("", "mln", "solvers") for path in (root / inside).rglob("*.py")}
-functions = set()
-for path in files:
-    if "jointie.solvers.kernels import" in path.read_text():
-        name = ".".join(path.relative_to(root.parent).with_suffix("").parts)
-        values = vars(importlib.import_module(name.removesuffix(".__init__"))).values()
-        functions |= {each for each in values if isinstance(each, Dispatcher)}
-inner = {
-    each.py_func.__globals__.get(name)
-    for each in functions
-    for name in each.py_func.__code__.co_names
-    if isinstance(each.py_func.__globals__.get(name), Dispatcher)
-}
-kernels = [each for each in functions - inner if isinstance(each._cache, KernelStore)]
-assert len(kernels) > 30
-print(sorted(each.__name__ for each in kernels if not each.signatures))
+for package in map(importlib.import_module, ("jointie.solvers", "jointie.mln", "jointie.batches")):
+    for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
+        importlib.import_module(module.name)
+compiled = [each for each in gc.get_objects() if issubclass(type(each), Dispatcher)]
+ours = [each for each in compiled if each.__module__.startswith("jointie.")]
+called_by_kernels = {name for each in ours for name in each.py_func.__code__.co_names}
+outermost = [each for each in ours if each.__name__ not in called_by_kernels]
+assert len(outermost) > 30
+print(sorted(each.__name__ for each in outermost if not each.signatures))
 """
 
 

@@ -102,6 +102,13 @@ def test_highs_in_a_process_of_its_own_gives_the_same(monkeypatch):
     verify(problem, get_solver("highs").solve(problem, Options(time_limit=60)))
 
 
+def test_highs_starts_no_process_that_would_outlast_the_limit(monkeypatch):
+    monkeypatch.setattr(highs, "ENTRIES_PER_SECOND", 0)
+    monkeypatch.setattr(highs, "run_child", lambda *_: pytest.fail("it started one"))
+    found = get_solver("highs").solve(hard_problem(12)[0], Options(time_limit=0.2))
+    assert found.status == Status.FEASIBLE
+
+
 def test_a_child_is_stopped_at_its_limit():
     assert run_child([sys.executable, "-c", "import time; time.sleep(600)"], 0.1) is None
 
