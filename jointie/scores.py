@@ -51,7 +51,7 @@ def many_instances(program: Program, given: Any, kind: Kind | None = None) -> St
 def as_instance(program: Program, given: Any) -> Instance:
     """With its atoms in whatever form they have."""
     if isinstance(given, Instance):
-        if not isinstance(given.scores, Mapping):
+        if not hasattr(given.scores, "items"):
             raise error_in(given, 'expected scores by predicate, as in {"Tag": logits}')
         return given
     if not isinstance(given, Mapping):
@@ -71,10 +71,16 @@ def as_instances(program: Program, given: Any) -> Stream:
 def plain_each(
     program: Program, instances: Iterable[Instance | InputError], kind: Kind | None = None
 ) -> Stream:
-    """Probabilities are judged over many instances, so that no small one is refused by chance."""
+    """Unless their kind is stated, plain probabilities are refused."""
     check_kind(kind)
+    converted = _each_or_error(partial(plain, program, kind=kind), instances)
+    return converted if kind else _judged_together(program, converted)
+
+
+def _judged_together(program: Program, instances: Stream) -> Stream:
+    """Over many instances, so that no small one is taken for probabilities by chance."""
     cleared: set[str] = set()
-    for batch in batched(_each_or_error(partial(plain, program, kind=kind), instances)):
+    for batch in batched(instances):
         if isinstance(batch, InputError):
             yield batch
         else:
@@ -131,7 +137,9 @@ def _refuse_unstated(program: Program, instances: Sequence[Instance], cleared: s
     """Adds to ``cleared`` each predicate that has a score which is no probability."""
     suspects = defaultdict(list)
     for instance in instances:
-        for name, rows in instance.scores.items() if instance.kind is None else ():
+        if instance.kind is not None or cleared.issuperset(instance.scores):
+            continue
+        for name, rows in instance.scores.items():
             if name not in cleared and _are_probabilities(rows):
                 suspects[name].append(instance)
             else:
@@ -203,7 +211,7 @@ def _entries(scores: Mapping[Any, Any], outer: tuple[Any, ...] = ()) -> Iterator
 
 
 def _scored(program: Program, name: str, scores: Any, kind: Kind | None) -> Any:
-    is_rows = isinstance(scores, list | tuple | ArrayRows) and not _has_tensors(scores)
+    is_rows = type(scores) in (list, tuple, ArrayRows) and _has_numbers(scores)
     if is_rows and kind != "probabilities":
         return scores
     if hasattr(scores, "shape") and not (is_table(scores) or _has_labels(scores)):
@@ -234,9 +242,12 @@ def _array_rows(program: Program, name: str, array: Any, kind: Kind | None) -> A
     return list(rows) if any(map(is_numeric, predicate.types)) else rows
 
 
-def _has_tensors(rows: Any) -> bool:
-    first = rows[0] if rows else None
-    return isinstance(first, ROW) and len(first) > 0 and hasattr(first[-1], "detach")
+def _has_numbers(rows: Any) -> bool:
+    """Rather than tensors, by the first row. Grounding names a row that has neither."""
+    try:
+        return not hasattr(rows[0][-1], "detach")
+    except (LookupError, TypeError):
+        return True
 
 
 def _number(value: Any) -> Any:
@@ -269,7 +280,7 @@ def _keys(predicate: Predicate, rows: Sequence[Sequence[Any]]) -> np.ndarray:
 
 
 def atom_rows(program: Program, name: str, atoms: Any) -> Any:
-    if isinstance(atoms, set | frozenset):
+    if isinstance(atoms, (set, frozenset)):
         return sorted(atoms, key=repr)
     if not hasattr(atoms, "shape"):
         return atoms

@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args
 from jointie.mln.errors import InputError, Place, unknown
 from jointie.mln.language.inverses import spellings
 from jointie.mln.language.printer import atom_text
-from jointie.mln.language.syntax import Predicate, Program
+from jointie.mln.language.syntax import NO_DECLARATIONS, Predicate, Program
 from jointie.mln.printable import highlighted_atoms
 from jointie.mln.tables import Tabular, atom_record, column_names, graph, groups_of, is_table
 
@@ -91,7 +91,7 @@ class Answer(Tabular):
     clustered: dict[str, list[list[Any]]] = field(default_factory=dict, repr=False)
     text: str | None = field(default=None, repr=False)  # the instance's, as is `data`
     data: Any = field(default=None, repr=False)
-    declarations: Program = field(default_factory=lambda: Program({}), compare=False, repr=False)
+    declarations: Program = field(default=NO_DECLARATIONS, compare=False, repr=False)
 
     def __getitem__(self, predicate: str) -> list[tuple[Any, ...]]:
         return self.true[predicate]

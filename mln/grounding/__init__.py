@@ -61,14 +61,15 @@ def batched(instances: Iterable[Instance | InputError]) -> Iterator[list[Instanc
     rows = 0
     try:
         for each in instances:
-            if isinstance(each, Instance):
-                batch.append(each)
-                rows += 10 + sum(map(length_hint, (*each.scores.values(), *each.facts.values())))
-            if batch and (rows >= BATCH_ROWS or isinstance(each, InputError)):
+            if isinstance(each, InputError):
+                yield from [batch, each] if batch else [each]
+                batch, rows = [], 0
+                continue
+            batch.append(each)
+            rows += 10 + sum(map(length_hint, (*each.scores.values(), *each.facts.values())))
+            if rows >= BATCH_ROWS:
                 yield batch
                 batch, rows = [], 0
-            if isinstance(each, InputError):
-                yield each
     except Exception:  # of the source, which must not cost what it gave before
         yield from [batch] if batch else []
         raise

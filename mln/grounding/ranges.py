@@ -8,6 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from jointie.mln.grounding.bindings import JoinPlan, LookUp
 from jointie.mln.grounding.formulas import CountRange, Differ, Literal, Node, Reaches
 from jointie.mln.grounding.kernels import FALSE, NOTHING
@@ -25,15 +27,14 @@ class KeyFilter:
     offsets: Sequence[LookUp]  # in their types
 
     def __call__(self, world: World, table: Ints) -> Ints:
-        if world.as_tuffy:
+        if world.as_tuffy or not len(table):
             return table
         kept = self.key(world, table)[:, -1] != FALSE
         for offset in self.offsets:
             kept |= offset(world, table)[:, -1] == FALSE
-        if kept.all():
-            return table
-        world.skipped_bindings += len(table) - int(kept.sum())
-        return table[kept]
+        skipped = len(table) - int(np.count_nonzero(kept))
+        world.skipped_bindings += skipped
+        return table[kept] if skipped else table
 
 
 def keep_to_keys(plan: JoinPlan, node: Node, program: Program) -> None:

@@ -14,7 +14,7 @@ from jointie.mln.grounding.network import Network
 from jointie.mln.inference.conflicts import conflict
 from jointie.mln.language.inverses import as_texts, spellings
 from jointie.mln.language.printer import atom_text
-from jointie.mln.language.syntax import Program
+from jointie.mln.language.syntax import NO_DECLARATIONS, Program
 from jointie.mln.notes import Note
 from jointie.mln.printable import Printable
 from jointie.mln.tables import Tabular, atom_record
@@ -38,7 +38,7 @@ class Marginals(Printable, Tabular):
     probabilities: dict[str, list[tuple[Any, ...]]]  # rows of constants and then a probability
     conflict: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    declarations: Program = field(default_factory=lambda: Program({}), compare=False, repr=False)
+    declarations: Program = field(default=NO_DECLARATIONS, compare=False, repr=False)
 
     def __getitem__(self, atom: tuple[Any, ...]) -> float:
         """``marginals["Span", "a", "O"]``; 0 for an atom that is not a candidate."""

@@ -207,6 +207,9 @@ class Program:
         return tuple(name for name in self.predicates if name in named)
 
 
+NO_DECLARATIONS = Program({})
+
+
 @cache
 def is_numeric(type_name: str) -> bool:
     """Whether the type, such as `float_` or `int_`, holds numbers instead of symbols."""
