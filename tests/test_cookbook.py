@@ -13,6 +13,7 @@ RECIPES = re.findall(
 )
 
 
+@pytest.mark.filterwarnings("error::jointie.JointieWarning")
 @pytest.mark.parametrize(("title", "code"), RECIPES, ids=[title for title, _ in RECIPES])
 def test_a_recipe_runs_alone(title, code):
     assert "assert " in code

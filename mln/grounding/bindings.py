@@ -259,15 +259,15 @@ class JoinPlan:
         bounds = bounds_of(guards, new, self.columns) if is_apart else ()
         self.add(Join(source, columns, key, ints(*new.values()), bounds), *new, atom)
         for term, found in unsettled:
-            variable, twin = variable_in(term), found
+            variable, value = variable_in(term), found
             assert variable
             if isinstance(term, Offset):  # where i + 1 is 4, i is 3
-                twin = Variable(f"{found.name}'") if variable.name in self.columns else variable
-                self.add(Shift(self.columns[found.name], -term.by), twin.name)
-            if twin is variable:
-                self.keep_within(self.columns[twin.name], self.types[twin.name])
+                value = Variable(f"{found.name}'") if variable.name in self.columns else variable
+                self.add(Shift(self.columns[found.name], -term.by), value.name)
+            if value is variable:
+                self.keep_within(self.columns[value.name], self.types[value.name])
             else:
-                self.read(Literal(Condition(Call("=", (variable, twin)))), drop=FALSE)
+                self.read(Literal(Condition(Call("=", (variable, value)))), drop=FALSE)
 
     def _terms(self, atom: Atom) -> Iterator[tuple[int, Term]]:
         return enumerate(atom.terms, 0 if is_common(atom) else 1)

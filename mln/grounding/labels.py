@@ -301,14 +301,14 @@ def _undeclared(kind: _Type, batch: _Batch) -> Iterator[_Finding]:
     scored = batch.labels(kind.columns, scored_only=True)
     strangers = scored.counts.keys() - kind.declared - kind.named.keys()
     for instance, texts in scored.by_instance(strangers):
-        twins = {text: twin for text in texts if (twin := near_miss(text, kind.declared))}
-        first = next(iter(twins), texts[0])
+        meant = {text: near for text in texts if (near := near_miss(text, kind.declared))}
+        first = next(iter(meant), texts[0])
         text = (
             f"the scores have {quote(first)}{others(len(texts))}, which the type {kind.name} lacks"
         )
-        text += f" (did you mean {quote(twins[first])}?)" if twins else ""
+        text += f" (did you mean {quote(meant[first])}?)" if meant else ""
         text += f"; if it is right, declare it in {kind.name} = {{...}}"
-        yield _Finding([instance], f"undeclared {kind.name}", None, text, bool(twins))
+        yield _Finding([instance], f"undeclared {kind.name}", None, text, bool(meant))
 
 
 def _alike(kind: _Type, data: _Labels) -> Iterator[_Finding]:
@@ -340,14 +340,14 @@ def _variables_like_labels(kind: _Type, batch: _Batch, data: _Labels | None) -> 
         labels.update(data.counts)
     for variable, column, is_lone, needs_constant in kind.lookalikes:
         name = variable.name
-        twins = [text for text in labels if text == name or (is_lone and text.lower() == name)]
-        if twins:
+        meant = [text for text in labels if text == name or (is_lone and text.lower() == name)]
+        if meant:
             instances, is_slip = [0], True
         elif is_lone and name in batch.constants:  # it may be a word of the text, by chance
             instances, is_slip = batch.labels([column]).having([name]), needs_constant
         else:
             continue
-        constant = quote(min(twins, default=name))
+        constant = quote(min(meant, default=name))
         text = f"{name} is a variable here; rename it or, for the constant, write {constant}"
         if instances:
             place = variable.place or Place("the rules")
