@@ -89,9 +89,9 @@ class Clock:
 
     def remaining(self, options: Options) -> Options:
         """The options, limited to the time that is left."""
-        return self.share(options)
+        return self.share(options, 1.0)
 
-    def share(self, options: Options, share: float = 1.0) -> Options:
+    def share(self, options: Options, share: float) -> Options:
         """The options, limited to a share of the time that is left."""
         left = self.left
         return options if left is None else Options(share * left, options.seed, options.threads)
