@@ -1,9 +1,9 @@
 """Decoding by marginals, which suits F1 better than the most probable answer does.
 
-The most probable answer takes one of two rival atoms of probability 0.45, yet both are worth
-choosing wherever F1 is under 0.9. Here an atom gains its marginal less its threshold, and the
-answer is the one with the highest gain that keeps the hard rules. An error in a marginal can move
-only the atoms that lie that near their threshold, so a quick estimate serves where sums are slow.
+The most probable answer leaves out an atom of probability 0.45, which is worth choosing wherever
+F1 is under 0.9. Here an atom gains its marginal less its threshold, and the answer is the one with
+the highest gain that keeps the hard rules. An error in a marginal can move only the atoms that lie
+that near their threshold, so a quick estimate serves where sums are slow.
 """
 
 from __future__ import annotations

@@ -50,7 +50,7 @@ def estimate(
             errors = _errors(
                 totals[:, :variables] / done, np.minimum(sampler.chances(), done * CHAINS)
             )
-            errors = np.where(open_, errors if burnt_in else UNKNOWN, 0)
+            errors = np.where(open_, errors if burnt_in and sampler.can_move else UNKNOWN, 0)
             if done >= most or errors.max(initial=0) <= target or sampler.stop[0]:
                 return totals.mean(axis=0) / done, errors
 

@@ -89,12 +89,16 @@ class Sampler:
             self._sweep(np.ones(len(drawn)), drawn)
             yield drawn
 
+    @property
+    def can_move(self) -> bool:
+        """Whether any chain has been offered a feasible change."""
+        return bool(self._chains.offers.any())
+
     def chances(self) -> Offsets:
         """Per variable, how often it could have changed; no more often than any chain has moved."""
         chains = self._chains
-        return np.where(self._wiring.definition < 0, chains.offers, chains.moves).clip(
-            0, chains.moves
-        )
+        offers = np.where(self._wiring.definition < 0, chains.offers, chains.moves)
+        return np.minimum(offers, chains.moves)
 
     def _sweep(self, betas: Floats, drawn: Bools) -> None:
         _sweep(self._wiring, self._proposer, self._move, self._chains, betas, self.stop, drawn)

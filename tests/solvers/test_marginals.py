@@ -143,3 +143,9 @@ def test_a_few_atoms_are_exact_however_many_helpers_they_have(time_limit):
     weights = np.exp(worlds @ scores) * (worlds[:, :5].sum(1) != worlds[:, 5:] @ terms - 18970373)
     assert found.exact.all()
     assert found.true[:10] == pytest.approx(weights @ worlds / weights.sum())
+
+
+def test_chains_that_cannot_move_claim_to_know_nothing():
+    all_but_one_world = [([0, 2], 1, 2), ([0, 3], 1, 2), ([1, 2], 1, 2)]
+    found = marginals(problem_of([0, 0], all_but_one_world), method="sample")
+    assert found.errors.tolist() == [0.5, 0.5]
