@@ -62,7 +62,9 @@ def batched(instances: Iterable[Instance | InputError]) -> Iterator[list[Instanc
     try:
         for each in instances:
             if isinstance(each, InputError):
-                yield from [batch, each] if batch else [each]
+                if batch:
+                    yield batch
+                yield each
                 batch, rows = [], 0
                 continue
             batch.append(each)

@@ -43,7 +43,9 @@ class Cut(NamedTuple):
 class Deferred(Protocol):
     """A constraint with too many rows to list, which adds those that an answer violates."""
 
-    text: str  # in the user's words
+    @property
+    def text(self) -> str:
+        """The constraint in the user's words."""
 
     def cut(self, values: Bools, clock: Clock) -> Cut:
         """Add violated rows to the grounder. A cost that it cannot work out in time is inf."""
