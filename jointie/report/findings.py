@@ -6,7 +6,7 @@ Test scores never choose the comparison: development data does, or the manifest.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -40,8 +40,14 @@ def verdict_of(test: Comparison) -> Verdict:
 
 
 def findings(view: ExperimentView) -> list[Finding]:
-    """One for each scorer, since only systems that decode the same scores are rivals, and one for
-    the variants."""
+    """The manifest's own headline, if it has one. Otherwise one for each scorer, since only systems
+    that decode the same scores are rivals, and one for the variants."""
+    if asked := _asked(view, [view.manifest.get("headline")]):
+        return asked
+    return _usual_findings(view)
+
+
+def _usual_findings(view: ExperimentView) -> list[Finding]:
     scorers = [scorer for scorer, variant in view.groups if variant is None]
     if not scorers:
         return [Finding(f"No system has a figure for {view.primary}.")]
@@ -57,17 +63,18 @@ def findings(view: ExperimentView) -> list[Finding]:
 
 
 def further_findings(view: ExperimentView) -> list[Finding]:
-    """Joint inference in each variant, and the comparisons that the manifest asks for."""
-    found = [
-        _joint_against_baseline(view, *sides, f"With {variant}, ")
-        for scorer, variant in view.groups
-        if variant is not None and (sides := view.sides(scorer, variant))
-    ]
-    for first, second in view.manifest.get("compare", ()):
-        if view.test(first, second):
-            found.append(_comparison(view, first, second, first, second))
+    """The comparisons that the manifest asks for, and joint inference in each variant."""
+    found = [*_asked(view, view.manifest.get("compare", ())), *_usual_findings(view)]
+    for scorer, variant in view.groups:
+        if variant is not None and (sides := view.sides(scorer, variant)):
+            found.append(_joint_against_baseline(view, *sides, f"With {variant}, "))
     main = [finding.sides for finding in findings(view)]
     return [finding for finding in found if finding.sides not in main]
+
+
+def _asked(view: ExperimentView, pairs: Iterable[Sequence[str] | None]) -> list[Finding]:
+    tested = ((first, second) for first, second in filter(None, pairs) if view.test(first, second))
+    return [_comparison(view, first, second, first, second) for first, second in tested]
 
 
 def _comparison(view: ExperimentView, first: str, second: str, subject: str, rival: str) -> Finding:
@@ -198,8 +205,8 @@ def solvers(view: ExperimentView) -> str:
             others.append(f"{solver} falls {shortfall:,.3f} short of the best total objective.")
         else:
             others.append(f"{solver} proves {proven:,} of its {total:,} answers optimal.")
-    for solver, reason in {it.solver: it.unavailable for it in view.missing_solvers}.items():
-        others.append(f"{solver} is not available: {reason.rstrip('.')}.")
+    missing = {it.solver: it.unavailable.rstrip(".") for it in view.missing_solvers}
+    others += [f"{solver} is not available: {reason}." for solver, reason in missing.items()]
     if not others and len(exact) < 2:
         return ""
     proofs = [f"Every answer is proven optimal by {listed(list(exact))}."] if exact else []

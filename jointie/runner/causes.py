@@ -153,10 +153,10 @@ class Ablation:
         ):
             network = including(network, values)
             own = [Audit(score) for score in network.scores(values).tolist()]
-            for row in np.flatnonzero(network.problem.violated(values) & (network.rule >= 0)):
-                own[network.row_instance[row]].broken[network.rule[row]].append(
-                    network.binding(row)
-                )
+            violated = network.problem.violated(values) & (network.rule >= 0)
+            for row in np.flatnonzero(violated).tolist():
+                audit = own[network.row_instance[row]]
+                audit.broken[network.rule[row]].append(network.binding(row))
             audits += own
         return dict(zip(answers, audits, strict=True))
 

@@ -41,6 +41,7 @@ def check_labels(experiment: Experiment, labels: Sequence[str]) -> None:
         raise InputError(f"variants: two rows would be called '{repeated[0]}'")
     named = {
         "baselines": experiment.baselines or (),
+        "headline": experiment.headline or (),
         "compare": [label for pair in experiment.compare for label in pair],
         "tables": [label for view in experiment.tables.values() for label in view.rows or ()],
     }

@@ -49,7 +49,7 @@ class Comparisons:
     ) -> None:
         self.plan, self.tallies, self.systems = plan, tallies, systems
         self.finished = {it.label: it for it in plan.contenders if it.label in tallies}
-        self.asked = [(first, second) for first, second in plan.experiment.compare]
+        self.asked = plan.experiment.pairs
 
     def tests(self, shown: Sequence[str]) -> list[Comparison]:
         """Those of the primary metric on all documents are corrected for their number."""

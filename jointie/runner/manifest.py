@@ -35,6 +35,7 @@ def _distinct(items: list[T]) -> list[T]:
 
 
 Several = Annotated[list[T], Field(min_length=1, max_length=1000), AfterValidator(_distinct)]
+Pair = Annotated[list[str], Field(min_length=2, max_length=2)]
 Notes = Annotated[list[str], BeforeValidator(lambda it: [it] if isinstance(it, str) else it)]
 
 
@@ -121,9 +122,15 @@ class Experiment(Strict):
     objective: Several[str] | None = None
     primary: str | None = None
     baselines: list[str] | None = None
-    compare: list[Annotated[list[str], Field(min_length=2, max_length=2)]] = []
+    headline: Pair | None = None
+    compare: list[Pair] = []
     tables: dict[str, FurtherTable] = {}
     quoted: list[Quoted] = []
+
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        """The comparisons that it asks for."""
+        return [(first, second) for first, second in filter(None, [self.headline, *self.compare])]
 
     def points(self, name: str) -> dict[str, Variant]:
         """The plain variants that a variant stands for, by the names that tables give them."""

@@ -26,15 +26,14 @@ from jointie.solvers.arrays import Bools
 from jointie.solvers.registry import get_solver
 from jointie.task import Document, Scores, Settings, Task
 from jointie.tasks import get_task
-from jointie.tasks.instances import Instances
 from jointie.tuned import TunedSystem, adjusted, of_scores
 
 
 @dataclass(frozen=True)
 class WithTask:
-    """A stage that finds its task where it runs. Only the task of plain instances travels."""
+    """A stage that finds its task where it runs. A task travels only if it has options."""
 
-    task: str | Instances
+    task: str | Task[Any]
     stage: Callable[..., Arrays]
     arguments: tuple[Any, ...]
 

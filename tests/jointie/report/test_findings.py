@@ -81,11 +81,21 @@ def test_variants_sweeps_and_asked_pairs_get_findings_of_their_own(lab):
         "Significantly higher: clear/ilp", "Significantly lower: blurred/ilp",
     ]  # fmt: skip
     assert [it.sides for it in found.further_findings] == [
-        *((f"both, noise={it}/ilp", f"both, noise={it}/pipeline") for it in (0.1, 2)),
         ("blurred/ilp", "clear/ilp"),
+        *((f"both, noise={it}/ilp", f"both, noise={it}/pipeline") for it in (0.1, 2)),
     ]
     plot = page.files(finished.typed, [])["plots/trial-sweep-noise-pick-f1.svg"]
     assert all(line in plot for line in ("plain, pipeline", "both, pipeline", "both, ilp"))
+
+
+def test_a_manifest_may_name_its_headline(lab):
+    finished = lab.run("""systems = ["pipeline", "ilp"]\nheadline = ["ilp", "blurred/pipeline"]
+        variants.blurred = { settings.noise = 9, systems = ["pipeline"] }""")
+    found = section(finished.results)
+    (headline,) = found.findings
+    assert headline.headline.startswith("ilp beats blurred/pipeline on pick.f1")
+    assert headline.test.p_holm > headline.test.p
+    assert found.further_findings[0].headline.startswith("Joint inference (ilp)")
 
 
 def test_the_fastest_exact_solver_is_named(lab):
