@@ -177,9 +177,8 @@ def _relations(gold: Sequence[World]) -> Iterator[Finding]:
         yield from _signature(spell(name), outcomes)
         yield symmetric[name]._replace(fewest=2)
         typed = [outcome[0] for outcome in outcomes if len(outcome) == 1]  # ends of one type each
-        if {head for head, _ in typed} & {
-            tail for _, tail in typed
-        }:  # else the signature says so already
+        heads, tails = ({pair[end] for pair in typed} for end in (0, 1))
+        if heads & tails:  # else the signature says so already
             yield one_way[name]
         yield from (one_tail[name], one_head[name])
 
