@@ -13,11 +13,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from jointie.bench.measure import amount, times
 from jointie.report import page, saved
-from jointie.report.findings import Finding, findings, further_findings
+from jointie.report.findings import Finding, findings, further_findings, listed
 from jointie.report.results import Results
 from jointie.report.table import ABSENT, change, percent
 from jointie.report.view import ExperimentView
@@ -26,6 +26,15 @@ ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "experiments" / "results"
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 BLOCK = re.compile(r"^(<!-- figures: (.+) -->\n\n)(?:.+\n)+", re.MULTILINE)
+
+WORK = {  # by benchmark
+    "solve": "in a solver's median call",
+    "layer": "as a PyTorch layer",
+    "viterbi": "in decoding tags",
+    "sums": "in exact marginals",
+    "trees": "in finding trees",
+}
+YARDSTICKS = ("the limit", "linear growth", "a Batch")  # they stand in the column of peers
 
 
 @cache
@@ -140,38 +149,53 @@ def tally() -> str:
     return textwrap.fill(text, 100, break_on_hyphens=False) + "\n"
 
 
+def bench_rows() -> list[dict[str, Any]]:
+    rows = json.loads((RESULTS / "benchmarks.json").read_text("utf-8"))
+    assert all(it["peer"] != "gurobi" for it in rows), "its licence forbids publishing its times"
+    return [it for it in rows if it["ratio"] is not None]
+
+
 def speed() -> str:
-    """On each workload, against the peer that comes closest in the median call."""
-    ratios = defaultdict(list)
-    for row in json.loads((RESULTS / "benchmarks.json").read_text("utf-8")):
-        if row["name"] == "solve" and "median_ratio" in row:
-            ratios[row["workload"]].append(row["median_ratio"])
-    medians = [min(it) for it in ratios.values()]
-    return (
-        f"Call for call, jointie's solver is [{min(medians):.0f} to {max(medians):.0f} times as"
-        " fast](docs/performance.md) as the fastest free\n"
-        "exact one, in the median of each workload.\n"
+    """Each workload counts once, against its fastest peer. Solvers are compared call for call."""
+    ratios: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for row in bench_rows():
+        if row["peer"] not in YARDSTICKS:
+            ratios[row["name"]][row["workload"]].append(row.get("median_ratio", row["ratio"]))
+
+    def extremes(*names: str) -> list[float]:
+        found = [min(peers) for name in names for peers in ratios[name].values()]
+        return [min(found), max(found)] if found else []
+
+    def between(ends: Iterable[float]) -> str:
+        return " to ".join(times(it).removesuffix("x") for it in sorted(ends))
+
+    parts = [f"{between(extremes(name))} {work}" for name, work in WORK.items() if ratios[name]]
+    text = (
+        "On one CPU thread, jointie's [speed](docs/performance.md) as a multiple of the fastest"
+        f" free peer's is {listed(parts)}."
     )
+    if harder := extremes("labelled", "k-best", "relations"):
+        text += (
+            " Labelled trees, the five best trees and unpruned relations take"
+            f" {between(1 / it for it in harder)} times as long as their plain forms."
+        )
+    return textwrap.fill(text, 100, break_on_hyphens=False) + "\n"
 
 
 def benchmarks() -> str:
     """Of the solvers, only the fastest free one is shown, for the batch and for a single call."""
-    found = json.loads((RESULTS / "benchmarks.json").read_text("utf-8"))
-    assert all(it["peer"] != "gurobi" for it in found), "its licence forbids publishing its times"
-    rows, previous = [], None
+    found, rows, previous = bench_rows(), [], None
     for row in found:
-        if row["ratio"] is None or (row["name"] == "solve" and not row.get("fastest")):
+        if row["name"] == "solve" and not row.get("fastest"):
             continue
-        name, previous = "" if row["name"] == previous else f"`{row['name']}`", row["name"]
-        ours = amount(row["ours"], row["unit"])
-        rows.append([name, row["workload"], row["peer"], ours, times(row["ratio"])])
+        work = row["workload"] if row["name"] == previous else f"`{row['name']}` {row['workload']}"
+        previous = row["name"]
+        rows.append([work, times(row["ratio"]), amount(row["ours"], row["unit"]), row["peer"]])
         if row["name"] == "solve":
             own = [it for it in found if it["workload"] == row["workload"] and "worst_ratio" in it]
             worst = min(own, key=lambda it: it["worst_ratio"])
-            rows.append(
-                ["", "its worst single call", worst["peer"], "", times(worst["worst_ratio"])]
-            )
-    return table(["Benchmark", "Work", "Peer", "Ours", "Ratio"], rows, figures=2)
+            rows.append(["its worst single call", times(worst["worst_ratio"]), "", worst["peer"]])
+    return table(["Work", "Ratio", "Ours", "Peer"], rows, figures=2)
 
 
 def mpqa() -> str:
