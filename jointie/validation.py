@@ -35,7 +35,7 @@ def validated(model: type[M], table: Mapping[str, Any], plain: bool = False) -> 
     except ValidationError as errors:
         error = errors.errors()[0]
         keys = error["loc"][2:] if plain and error["loc"][0] == "experiments" else error["loc"]
-        message = error["msg"].removeprefix("Value error, ")
+        message = error["msg"].removeprefix("Value error, ").partition(" or instance of")[0]
         if error["type"] == "missing":
             message = "this key is required"
         elif error["type"] != "value_error":

@@ -143,9 +143,10 @@ class Passage:
 
     def changed(self, change: Callable[[Entity], Entity]) -> Self:
         """With each entity changed, also where it is the end of a link."""
-        new: dict[Any, Any] = {entity: change(entity) for entity in self.entities}
+        new = {entity: change(entity) for entity in self.entities}
         links = {link: Link(new[link.head], new[link.tail], link.label) for link in self.links}
-        confidences = {(links.get(it) or new.get(it, it)): p for it, p in self.confidences.items()}
+        items: dict[Any, Entity | Link] = {**new, **links}
+        confidences = {items[it]: p for it, p in self.confidences.items() if it in items}
         changed = self.labelled(new.values(), links.values(), self.origin, confidences)
         return replace(changed, unplaced=self.unplaced)
 

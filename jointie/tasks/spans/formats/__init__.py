@@ -114,11 +114,12 @@ def read_parts(path: Path, reading: Reading | None = None) -> Parts:
     reading = reading or Reading()
     with reading.notes, blaming(path):
         if format := telling.text_format(path):
-            _check_sides(format, reading)
+            if reading.both and format not in TWO_SIDED:
+                raise InputError(ONE_SIDE)
             parts: Parts = {None: READERS[format](path, reading)}
         else:
             parts = _parse(read_records(path), reading)
-        _note_like_labels(str(path), parts, reading.notes)
+        _note_doubts(str(path), parts, reading)
     return parts
 
 
@@ -126,30 +127,28 @@ def parse(records: Sequence[Any], name: str, reading: Reading) -> list[Passage]:
     """From JSON records in memory."""
     with reading.notes, blaming(Place(name)):
         parts = _parse(numbered(records, name), reading)
-        _note_like_labels(name, parts, reading.notes)
+        _note_doubts(name, parts, reading)
     return [it for passages in parts.values() for it in passages]
 
 
 def _parse(records: Sequence[Located], reading: Reading) -> Parts:
     parts = telling.by_part(records)
     format = telling.json_format([it for some in parts.values() for it in some])
-    _check_sides(format, reading)
+    if format not in TWO_SIDED:
+        parts = {part: list(telling.one_side(some, reading)) for part, some in parts.items()}
     return {part: PARSERS[format](some, reading) for part, some in parts.items()}
 
 
-def _check_sides(format: str, reading: Reading) -> None:
-    if reading.both and format not in TWO_SIDED:
-        raise InputError(ONE_SIDE)
-
-
-def _note_like_labels(name: str, parts: Parts, notes: Notes) -> None:
+def _note_doubts(name: str, parts: Parts, reading: Reading) -> None:
     passages = [it for some in parts.values() for it in some]
+    if reading.predicted and passages and all(it.origin == "blank" for it in passages):
+        reading.note(name, "it has texts, but no predictions")
     for field in ("entities", "links"):
         spellings = defaultdict(list)
         for label in sorted({item.label for it in passages for item in getattr(it, field)}):
             spellings[normalize("NFKC", label).casefold().strip(" .")].append(label)
         if alike := [" and ".join(map(repr, it)) for it in spellings.values() if len(it) > 1]:
-            notes.add(f"like {field}", name, f"these are different labels: {'; '.join(alike)}")
+            reading.note(name, f"these are different labels: {'; '.join(alike)}")
 
 
 def write(passages: Sequence[Passage], file: TextIO, format: str) -> None:

@@ -203,7 +203,8 @@ def _side(names: list[str], rows: list[Row], layout: Layout, reading: Reading) -
     if predicted and not names and not reading.both:
         if _agree(rows, layout, gold, predicted):
             role, own = ("predictions", predicted) if reading.predicted else ("gold", gold)
-            reading.note(place, f"the {role} are read from column {own[-1] + 1}, as by conlleval")
+            numbers = " and ".join(f"column {at + 1}" for at in own)
+            reading.note(place, f"{numbers} taken for the {role}, as conlleval would")
         elif reading.predicted:
             raise InputError(
                 "there are several columns of tags; name the columns in a first line, such as"

@@ -107,9 +107,7 @@ class _Line(Record):
 
 
 def from_line(record: Located, reading: Reading) -> Passage:
-    # Beside the spans, "label" may hold the class of the text, and "spans" spaCy's groups.
-    others = [key for key in SPANS if not isinstance(record.value.get(key), list)]
-    line = validated(_Line, {key: it for key, it in record.value.items() if key not in others})
+    line = validated(_Line, _with_one_list(record.value))
     passage = Passage.of_text(record.name if line.id is None else str(line.id), line.text)
     draft = Draft(passage, reading, record.where)
     if line.answer in ("reject", "ignore"):
@@ -125,6 +123,18 @@ def from_line(record: Located, reading: Reading) -> Passage:
     for arrow in line.links or ():
         _link(draft, arrow, ends, by_id, line.start)
     return draft.finished()
+
+
+def _with_one_list(record: dict[str, Any]) -> dict[str, Any]:
+    """Of spans. Beside it, "label" may hold the class of the text, and "spans" spaCy's groups.
+    Words may also be listed by their type, as in ``"entities": {"Person": ["Ada"]}``."""
+    by_type = record.get("entities")
+    if isinstance(by_type, dict) and all(isinstance(it, list) for it in by_type.values()):
+        spans = [{"label": label, "text": it} for label in by_type for it in by_type[label]]
+        record = record | {"entities": spans}
+    if any(isinstance(record.get(key), list) for key in SPANS):
+        return {key: it for key, it in record.items() if key not in SPANS or isinstance(it, list)}
+    return {key: it for key, it in record.items() if key not in ("label", "labels")}
 
 
 def from_doccano(record: Located, reading: Reading) -> Passage:
@@ -163,12 +173,13 @@ def _link(draft: Draft, arrow: _Arrow, ends: list[End], by_id: dict[str, End], s
         if key is not None or (isinstance(given, str) and given in by_id):
             key = given if key is None else key
             return [by_id.get(str(key), Unplaced("entity", f"span {key}", UNTYPED))]
-        if isinstance(given, int):
+        if isinstance(given, int) and ends:
             is_known = 0 <= given < len(ends)
             return [ends[given] if is_known else Unplaced("entity", f"span {given}", UNTYPED)]
         if given is None:
-            raise InputError("a relation needs 'head' and 'tail', or 'from' and 'to'")
-        if isinstance(given, str):
+            return [Unplaced("entity", "nothing", UNTYPED)]
+        if not isinstance(given, _Mention):
+            given = str(given)
             end = None if start is None else start + len(given)
             given = _Mention.model_validate(
                 {"text": given, "label": label, "start": start, "end": end}
@@ -182,6 +193,8 @@ def _link(draft: Draft, arrow: _Arrow, ends: list[End], by_id: dict[str, End], s
             return [draft.add_unplaced(repr(region.quote), region.label)]
         return [Entity(*it, region.label) for it in listed or found]
 
+    if arrow.head is arrow.tail is arrow.from_id is None:
+        raise InputError("a relation needs 'head' and 'tail', or 'from' and 'to'")
     heads = places(arrow.head, arrow.from_id, arrow.head_type, arrow.head_start)
     tails = places(arrow.tail, arrow.to_id, arrow.tail_type, arrow.tail_start)
     head, tail = (

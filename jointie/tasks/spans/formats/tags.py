@@ -15,6 +15,7 @@ from jointie.mln.errors import InputError
 from jointie.tasks.spans.formats.reading import GENERIC, Draft
 
 OUTSIDE = "O"
+NO_TAG = (OUTSIDE, "_", "-", "0")  # what files write on a token outside all entities
 _POSITIONS = dict(zip("BbIiMELSUW", "BBIIIEESSS", strict=True))  # begin, inside, end, single
 _PREFIXED = re.compile(r"(?P<position>[BbIiMELSUW])[-_](?P<label>.+)")
 _SUFFIXED = re.compile(r"(?P<label>.+)[-_](?P<position>[BIES])")
@@ -51,16 +52,20 @@ class Scheme:
 
     @classmethod
     def of(cls, cells: Iterable[str]) -> Scheme:
-        counts = Counter(cell for cell in cells if cell != OUTSIDE)
+        counts = Counter(cell for cell in cells if cell not in NO_TAG)
         parsed = {cell: tags for cell in counts if (tags := parse_cell(cell))}
         if 2 * sum(counts[cell] for cell in parsed) < counts.total():
             return cls(frozenset(), frozenset(counts))
-        tags = [tag for some in parsed.values() for tag in some if tag.position != OUTSIDE]
-        return cls(frozenset(it.position for it in tags), frozenset(it.label for it in tags))
+        used = [tag for some in parsed.values() for tag in some if tag.position != OUTSIDE]
+        return cls(frozenset(it.position for it in used), frozenset(it.label for it in used))
 
     def tags(self, cell: str) -> tuple[Tag, ...]:
+        if cell in NO_TAG:
+            return (Tag(OUTSIDE),)
         if self.labels and not self.positions and cell:
-            return (Tag(OUTSIDE) if cell == OUTSIDE else Tag("I", cell),)
+            if cell.startswith(("B-", "I-")) and cell[2:] in self.labels:
+                raise InputError(f"the tags {cell!r:.60} and {cell[2:]!r:.60} are of two schemes")
+            return (Tag("I", cell),)
         if tags := parse_cell(cell):
             return tags
         raise InputError(f"expected a tag such as O, B-PER or I-PER, found {cell!r:.60}")

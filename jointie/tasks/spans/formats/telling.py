@@ -12,6 +12,7 @@ from jointie.mln.errors import InputError, Place
 from jointie.mln.files import read_lines
 from jointie.records import Located
 from jointie.tasks.spans.formats import aste, inline, label_studio, plain, tokenised
+from jointie.tasks.spans.formats.reading import Reading
 from jointie.tasks.spans.formats.tags import parse_cell
 
 Object = dict[str, Any]
@@ -21,6 +22,8 @@ PARTS = {"train": "train", "training": "train", "test": "test", "testb": "test"}
 )
 SAMPLE = 1000  # the lines that tell a format
 _PAIR = "saved as a pair"  # the key that marks a record made from one of spaCy's pairs
+_LABEL_KEYS = ("triples", *plain.SPANS, "ner", "links", "relations")
+_PREDICTED_KEY = re.compile(f"pred(?:icted)?_({'|'.join(_LABEL_KEYS)})")
 
 # Formats that are recognised but not read, by a file's ending, its first line, or a key.
 _OTHER_ENDINGS = {
@@ -101,6 +104,24 @@ def by_part(records: Sequence[Located]) -> dict[str | None, list[Located]]:
     return parts
 
 
+def one_side(records: Sequence[Located], reading: Reading) -> Sequence[Located]:
+    """For formats with one set of labels. Users add their predictions beside it, under keys such
+    as ``predicted_entities``, and those then take its place."""
+    keys = {key for record in records for key in record.value}
+    predicted = {key: found[1] for key in keys if (found := _PREDICTED_KEY.fullmatch(key))}
+    if "predictions" in keys:
+        predicted["predictions"] = next((it for it in _LABEL_KEYS if it in keys), "spans")
+    if not reading.takes_predictions(not keys.isdisjoint(_LABEL_KEYS), bool(predicted)):
+        return records
+    unlabelled = [
+        {key: it for key, it in one.value.items() if key not in _LABEL_KEYS} for one in records
+    ]
+    return [
+        record._replace(value={predicted.get(key, key): it for key, it in value.items()})
+        for record, value in zip(records, unlabelled, strict=True)
+    ]
+
+
 def _is_pair(value: Any) -> bool:
     """spaCy's: a text, and its annotations."""
     return isinstance(value, list) and list(map(type, value)) == [str, dict]
@@ -115,6 +136,7 @@ def _is_doccano(record: Object) -> bool:
 
 def _has_spans(record: Object) -> bool:
     has_spans = any(isinstance(record.get(key), list) for key in plain.SPANS)
+    has_spans = has_spans or "entities" in record
     return has_spans or "answer" in record or _all(record.get("relations"), bool)
 
 
@@ -172,7 +194,7 @@ def _is_bare(record: Any) -> bool:
     if not isinstance(record, dict) or not record.keys() & {"text", "tokens"}:
         return False
     lists = (key for key, value in record.items() if isinstance(value, list))
-    signs = record.keys() & {_PAIR, "spans", "triples", "answer", "annotation_id"}
+    signs = record.keys() & {_PAIR, "spans", "entities", "triples", "answer", "annotation_id"}
     is_span = {"start", "label"} <= record.keys()
     return not signs and not is_span and set(lists) <= {"tokens"}
 

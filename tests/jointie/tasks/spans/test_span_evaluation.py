@@ -98,6 +98,8 @@ BOTH_SIDES = {
     "named.tsv": "word\tpredicted\tgold\nAda\tB-P\tB-P\nmet\tB-P\tO\nBo\tO\tB-P\n",
     "tags.jsonl": '{"tokens": ["Ada", "met", "Bo"], "ner_tags": ["B-P", "O", "B-P"],'
     ' "predictions": ["B-P", "B-P", "O"]}',
+    "own.jsonl": '{"text": "Ada met Bo", "entities": [[0, 3, "P"], [8, 10, "P"]],'
+    ' "pred_entities": [[0, 3, "P"], [4, 7, "P"]]}',
     "dygie.jsonl": '{"sentences": [["Ada", "met", "Bo"]], "ner": [[[0, 0, "P"], [2, 2, "P"]]],'
     ' "predicted_ner": [[[0, 0, "P", 2.0, 0.9], [1, 1, "P", 2.0, 0.9]]]}',
     "studio.json": json.dumps(

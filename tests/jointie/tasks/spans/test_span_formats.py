@@ -79,6 +79,9 @@ FLAT = {
     "chunks.txt": "Ada NNP B-NP S-Person\njoined VBD B-VP O\nDell NNP B-NP S-Firm\n. . O O\n",
     "io.tsv": "Ada\tPerson\njoined\tO\nDell\tFirm\n.\tO\n",
     "quoted.tsv": '"Ada"\t"B-Person"\n"joined"\t"O"\n"Dell"\t"B-Firm"\n"."\t"O"\n',
+    "blanks.tsv": "Ada\tB-Person\njoined\t_\nDell\tB-Firm\n.\t_\n",
+    "by_type.jsonl": '{"text": "Ada joined Dell .", "entities": {"Person": ["Ada"],'
+    ' "Firm": ["Dell"]}}\n',
     "first.bio": "B-Person\tAda\nO\tjoined\nB-Firm\tDell\nO\t.\n",
     "suffix.txt": "Ada Person-B\njoined O\nDell Firm-B\n. O\n",
     "numbered.iob2": "# text = Olaf I\n1\tAda\tB-Person\t-\n2\tjoined\tO\t-\n3\tDell\tB-Firm\tx\n"
@@ -308,6 +311,8 @@ def test_mistakes_are_named(name, old, new, message, tmp_path):
         ("a.tsv", "#FORMAT=WebAnno TSV 3.3\n", "WebAnno"),
         ("a.json", '[[{"entity_group": "PER", "start": 0, "end": 3}]]', "without their text"),
         ("a.json", '[{"text": "Ada", "label": "PER", "start": 0, "end": 3}]', "without their text"),
+        ("a.jsonl", '{"text": "Ada", "spans": {"text": "Ada"}}', "spans: input should be a valid"),
+        ("a.txt", "A PER\nB PER\nC B-PER\nD O\n", "a.txt:3: the tags 'B-PER' and 'PER'"),
         ("a.spacy", "x", "DocBin"),
         ("a.txt", "Just some prose.\nAnd some more.\n", "no column holds tags"),
         ("a.jsonl", FILES["dygie.json"] + FILES["triples.jsonl"], "a.jsonl:2: the records before"),
@@ -379,6 +384,12 @@ def test_triples_find_their_words_despite_case_spacing_and_repeats():
     ends = [(head.start, tail.start) for head, tail, _ in passage.links]
     assert ends == [(42, 57), (67, 78)]
     assert [it.words for it in passage.unplaced] == ["'us'", "'Ada' to 'us'"]
+
+
+def test_a_triple_may_end_in_a_number_or_in_nothing():
+    triples = [{"head": "Ada", "relation": "Born", "tail": it} for it in (1933, None)]
+    (passage,) = TASK.parse([{"text": "Ada, born 1933", "triples": triples}], "answers")
+    assert passage.quote(passage.links[0].tail) == "1933" and len(passage.unplaced) == 1
 
 
 def test_a_part_of_a_name_is_looked_for_elsewhere():
