@@ -15,7 +15,7 @@ from jointie.evaluation.tally import Tally
 from jointie.extraction.passage import UNTYPED, Passage
 from jointie.merging.reasons import Decision, add_reasons
 from jointie.merging.schema import Schema
-from jointie.merging.votes import NOT_IN_SCHEMA, Ballot, Change, Needed
+from jointie.merging.votes import NOT_IN_SCHEMA, PREDICATES, Ballot, Change, Needed
 from jointie.mln.engine import Engine
 from jointie.mln.errors import InputError, setting
 from jointie.mln.grounding.network import Network
@@ -166,7 +166,7 @@ class _Decider:
             Decision(
                 ballot,
                 own,
-                {tuple(it) for name in ("Entity", "Relation") for it in true.get(name, ())},
+                {tuple(it) for name in PREDICATES.values() for it in true.get(name, ())},
             )
             for ballot, own, true in zip(ballots, weights, answers, strict=True)
         ]

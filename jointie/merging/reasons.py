@@ -5,16 +5,17 @@ A difference is undone, and the rule that this breaks is its reason.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product, zip_longest
 from typing import NamedTuple
 
 from jointie.extraction.passage import UNTYPED
-from jointie.merging.votes import Atom, Ballot
+from jointie.merging.votes import PREDICATES, Atom, Ballot, by_predicate, kind_of
 from jointie.mln.engine import Engine
 from jointie.mln.grounding.network import KEY, Network
 from jointie.mln.inference.conflicts import breached
-from jointie.mln.instance import Atoms, Instance
 from jointie.tasks.spans.formats.reading import GENERIC
 
 FEW_VOTES = "too few votes"
@@ -29,25 +30,25 @@ class Decision(NamedTuple):
 class Trial(NamedTuple):
     action: str  # that merging took
     atom: Atom
-    undone: set[Atom]  # the answer as it would be without that
+    flipped: set[Atom]  # the atoms whose values change if that is undone
 
 
 def add_reasons(engine: Engine, decisions: Sequence[Decision]) -> None:
     """Adds to the ballots' changes. A type that neither a source nor a rule chose is taken out."""
     trials = [list(_trials(it)) for it in decisions]
-    broken = engine.each(
-        lambda network: _broken(engine.whole(network)), _instances(decisions, trials)
+    instances = (
+        replace(ballot.instance(weights), data=(true, own))
+        for (ballot, weights, true), own in zip(decisions, trials, strict=True)
     )
-    for (ballot, weights, true), own in zip(decisions, trials, strict=True):
-        anyway = next(broken) if own else {}  # the soft rules that the answer itself breaks
-        reasons = {}
-        for trial in own:
-            found = (rule for ground, rule in next(broken).items() if ground not in anyway)
-            if reasons.get(trial[:2], "") is not None:  # of several trials, each must break one
-                reasons[trial[:2]] = next(found, None)
-        for (action, atom), rule in reasons.items():
+    broken = engine.each(lambda network: _broken(engine.whole(network)), instances)
+    for (ballot, weights, true), own, rules in zip(decisions, trials, broken, strict=True):
+        ways = defaultdict(list)  # to undo a difference, of which the mildest counts
+        for (action, atom, _), names in zip(own, rules, strict=True):
+            ways[action, atom].append(names)
+        for (action, atom), each in ways.items():
+            rule = next(iter(min(each, key=len)), None)
             if action == "typed" and rule is None:
-                true.symmetric_difference_update({atom, (atom[0], UNTYPED)})
+                true.remove(atom)
             else:
                 ballot.changes.append(ballot.change(action, atom, rule or FEW_VOTES))
         weak = (it for it in ballot.votes if weights.get(it, 1) <= 0 and it not in true)
@@ -56,56 +57,59 @@ def add_reasons(engine: Engine, decisions: Sequence[Decision]) -> None:
 
 def _trials(decision: Decision) -> Iterator[Trial]:
     ballot, weights, true = decision
-    types = {span: {it for it in true if it[:-1] == (span,)} for span, *_ in weights}
-    ranked = sorted((it for it in weights if len(it) == 2), key=weights.__getitem__)
-    best = {atom[0]: atom for atom in ranked}
+    types = defaultdict(list)  # by span, its candidates, the heaviest first
+    for atom in sorted(weights, key=weights.__getitem__, reverse=True):
+        if kind_of(atom) == "entity":
+            types[atom[0]].append(atom)
     retyped = set()
     for atom in (it for it in weights if weights[it] > 0 and it not in true):
-        if len(atom) == 3:
-            ends = {best[span] for span in atom[:2] if span in best and not types.get(span)}
-            yield Trial("dropped", atom, true | ends | {atom})
-        elif chosen := {it for it in types[atom[0]] if weights[it] < weights[atom]}:
+        if kind_of(atom) == "relation":
+            lacking = (types[span] for span in atom[:2] if true.isdisjoint(types[span]))
+            best = [[it for it in own if weights[it] == weights[own[0]]] for own in lacking if own]
+            yield from (Trial("dropped", atom, {atom, *ends}) for ends in product(*best))
+        elif chosen := {it for it in types[atom[0]] if it in true and weights[it] < weights[atom]}:
             retyped |= chosen
-            yield Trial("retyped", min(chosen), true - chosen | {atom})
+            yield Trial("retyped", min(chosen), {atom, *chosen})
         else:
-            yield Trial("dropped", atom, true | {atom})
+            yield Trial("dropped", atom, {atom})
     for atom in sorted(it for it in true - retyped if weights.get(it, 0) <= 0):
-        if len(atom) == 3 or atom in ballot.votes:
-            yield Trial("added", atom, true - {atom})
-            continue
-        others = [it for it in ranked if it[0] == atom[0] and it != atom]
-        for other in others or [(atom[0], GENERIC)]:
-            yield Trial("typed", atom, true - {atom} | {other})
-
-
-def _instances(decisions: Sequence[Decision], trials: list[list[Trial]]) -> Iterator[Instance]:
-    """For each text with trials, the answer and then each of them, as an instance's gold."""
-    for (ballot, weights, true), own in zip(decisions, trials, strict=True):
-        instance = ballot.instance(weights)
-        for atoms in [true, *(trial.undone for trial in own)] if own else ():
-            yield replace(instance, gold=_by_predicate(atoms))
-
-
-def _by_predicate(atoms: set[Atom]) -> Atoms:
-    rows = {
-        "Entity": [it for it in atoms if len(it) == 2],
-        "Relation": [it for it in atoms if len(it) == 3],
-    }
-    return {name: some for name, some in rows.items() if some}
-
-
-def _broken(network: Network) -> list[dict[str, str]]:
-    """By instance, the ground rules that its gold breaks, the costliest first, with their names."""
-    found: list[dict[str, str]] = [{} for _ in network.instances]
-    problem = network.problem
-    values = network.assignment([it.gold or {} for it in network.instances])
-    for row in sorted(breached(network, values).tolist(), key=lambda it: -abs(problem.weights[it])):
-        number, ground = network.rule[row], network.describe(row)
-        if number >= 0:
-            rule = network.program.rules[number]
-            name = rule.label or rule.text
+        is_offered = kind_of(atom) == "entity" and (atom[0], UNTYPED) in ballot.votes
+        if atom in ballot.votes or not is_offered:
+            yield Trial("added", atom, {atom})
+        elif others := [it for it in types[atom[0]] if it != atom]:
+            yield from (Trial("typed", atom, {atom, other}) for other in others)
         else:
-            name = "one label" if number == KEY else ground
-        variable = problem.constraints.literals[problem.constraints.starts[row]] >> 1
-        found[network.instance[variable]][ground] = name
+            yield Trial("typed", atom, set() if atom[1] == GENERIC else {atom})
+
+
+def _broken(network: Network) -> list[list[list[str]]]:
+    """By instance and trial, the rules that it breaks and the answer does not, costliest first.
+
+    Instances share no rule, so they all take their first trial at once, then their second.
+    """
+    rows, weights = network.problem.constraints, network.problem.weights
+
+    def variable(number: int, atom: Atom) -> int | None:
+        return network.variable(number, PREDICATES[kind_of(atom)], atom)
+
+    answers, trials = zip(*(instance.data for instance in network.instances), strict=True)
+    answer = network.assignment([by_predicate(true) for true in answers])
+    anyway = set(breached(network, answer).tolist())
+    found: list[list[list[str]]] = [[[] for _ in own] for own in trials]
+    for turn, current in enumerate(zip_longest(*trials)):
+        values = answer.copy()
+        changed = [variable(n, atom) for n, it in enumerate(current) if it for atom in it.flipped]
+        flipped = [it for it in changed if it is not None]  # else a fact has settled it
+        values[flipped] = ~answer[flipped]
+        new = set(breached(network, network.completed(values)).tolist()) - anyway
+        for row in sorted(new, key=lambda row: (-abs(weights[row]), row)):
+            number = network.instance[rows.literals[rows.starts[row]] >> 1]
+            found[number][turn].append(_name_of_rule(network, row))
     return found
+
+
+def _name_of_rule(network: Network, row: int) -> str:
+    if (number := network.rule[row]) < 0:
+        return "one label" if number == KEY else network.describe(row)
+    rule = network.program.rules[number]
+    return rule.label or rule.text

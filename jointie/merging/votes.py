@@ -16,6 +16,7 @@ from jointie.tasks.spans import atoms, text_rules
 
 NUDGE = 1e-3  # of a vote: where rivals have equal votes, the earlier source wins
 NOT_IN_SCHEMA = "not in the schema"
+PREDICATES = {"entity": "Entity", "relation": "Relation"}
 
 Needed = tuple[float, float]  # the votes that an entity needs, and that a relation needs
 Atom = tuple[str, ...]  # a span and its type; or two spans and their relation
@@ -35,7 +36,9 @@ class Change(NamedTuple):
 class Ballot:
     """A source gives an atom one vote, or its confidence if it has one."""
 
-    def __init__(self, versions: Sequence[Passage], program: Program, schema: Schema | None):
+    def __init__(
+        self, versions: Sequence[Passage], program: Program, schema: Schema | None
+    ) -> None:
         self.passage = versions[0].unlabelled()
         self.program, self.schema, self.sources = program, schema, len(versions)
         self.changes: list[Change] = []
@@ -58,14 +61,14 @@ class Ballot:
             self.changes.append(Change(name, "dropped", kind, label, words, "not in the text"))
         votes: dict[Atom, float] = {}
         types: dict[Entity, str] = {}
-        item: Entity | Link
-        for item in (*version.entities, *version.links):
+        items: list[Entity | Link] = [*version.entities, *version.links]
+        for item in items:
             ends = [item] if isinstance(item, Entity) else [item.head, item.tail]
-            atom: Atom | None = (*map(atoms.name_of, ends), item.label)
+            given = (*map(atoms.name_of, ends), item.label)
             if any(end.gaps for end in ends):
-                self.changes.append(self.change("dropped", atom, "discontinuous"))
+                self.changes.append(self.change("dropped", given, "discontinuous"))
                 continue
-            atom = self._as_listed(atom)
+            atom = self._as_listed(given)
             if isinstance(item, Entity):  # a relation may still give a type to its span
                 atom = atom or (atoms.name_of(item), UNTYPED)
                 types[item] = atom[-1]
@@ -109,14 +112,14 @@ class Ballot:
         An end of a relation that a source left untyped may take any of the ``types``, but one that
         no source gave it gains nothing by itself.
         """
-        ends = {span for atom in self.votes if len(atom) == 3 for span in atom[:2]}
+        ends = {span for atom in self.votes if kind_of(atom) == "relation" for span in atom[:2]}
         offered = {
             (span, label) for span in ends if (span, UNTYPED) in self.votes for label in types
         }
         weights = {}
         for atom in sorted({it for it in self.votes if it[-1] != UNTYPED} | offered):
             votes = self.votes.get(atom, 0) + self._nudges.get(atom, 0)
-            if len(atom) == 3:
+            if kind_of(atom) == "relation":
                 weights[atom] = votes - needed[1] + 0.5
             else:
                 weight = votes + self.votes.get((atom[0], UNTYPED), 0) - needed[0] + 0.5
@@ -155,10 +158,8 @@ class Ballot:
             return on.get(span) or Entity(*atoms.range_of(span), UNTYPED)
 
         links = {it: Link(end(it[0]), end(it[1]), it[2]) for it in true if len(it) == 3}
-        items: dict[Atom, Entity | Link] = {**entities, **links}
-        shares = {
-            it: self.votes[atom] / self.sources for atom, it in items.items() if atom in self.votes
-        }
+        items: list[tuple[Atom, Entity | Link]] = [*entities.items(), *links.items()]
+        shares = {it: self.votes[atom] / self.sources for atom, it in items if atom in self.votes}
         ends = (entity for link in links.values() for entity in link[:2])
         return self.passage.labelled(
             [*entities.values(), *ends], links.values(), "predicted", shares
@@ -167,6 +168,11 @@ class Ballot:
 
 def kind_of(atom: Atom) -> str:
     return "entity" if len(atom) == 2 else "relation"
+
+
+def by_predicate(atoms: Collection[Atom]) -> Atoms:
+    rows = {name: [it for it in atoms if kind_of(it) == kind] for kind, name in PREDICATES.items()}
+    return {name: some for name, some in rows.items() if some}
 
 
 def _letters(label: str) -> str:

@@ -70,14 +70,14 @@ class Sentence(Passage):
             for it in opinions
             if it.expression and getattr(it, kind)
         )
-        rated = (it for it in mentions if it.confidence is not None)
+        rated = [(kind, span, chance) for kind, span, chance in mentions if chance is not None]
         return replace(
             self,
             opinions=tuple(opinions),
             entities=tuple(sorted(entities.values(), key=lambda it: KINDS.index(it.label))),
             links=tuple(links),
             origin=origin,
-            confidences={entities[it.kind, it.span]: it.confidence for it in rated},
+            confidences={entities[kind, span]: chance for kind, span, chance in rated},
         )
 
     def spans(self, kind: str) -> list[Span]:
