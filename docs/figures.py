@@ -48,7 +48,7 @@ class Run(NamedTuple):
     label: str
     manifest: str
     experiment: str | None = None  # if the manifest has several
-    system: str = ""  # how the label of the finding's first system starts
+    variant: str | None = None
 
     @property
     def view(self) -> ExperimentView:
@@ -58,9 +58,14 @@ class Run(NamedTuple):
 
     @property
     def finding(self) -> Finding:
-        headline = findings(self.view)[0]
-        found = [headline, *further_findings(self.view)]
-        return next(it for it in found if it.sides and it.sides[0].startswith(self.system))
+        view = self.view
+        if self.variant is None:
+            return findings(view)[0]
+        sides = view.sides(view.about.scorer, self.variant)
+        return next(it for it in further_findings(view) if it.sides == sides)
+
+    def label_of(self, system: str) -> str:
+        return f"{self.variant}/{system}" if self.variant else system
 
     def link(self, root: str = "../") -> str:
         return f"[{self.label}]({root}experiments/results/{self.manifest}/report.md)"
@@ -89,7 +94,7 @@ OPINION = [
 EMOTION_CAUSE = [
     Run("BiLSTM", "rankcp"),
     Run("Frozen BERT", "rankcp-bert"),
-    Run("The same with `keyword_input`", "rankcp-bert", system="keywords/"),
+    Run("The same with `keyword_input`", "rankcp-bert", variant="keywords"),
     Run("The same on the 20 splits", "rankcp-20-splits"),
 ]
 
@@ -113,7 +118,7 @@ def headlines(runs: Sequence[Run]) -> str:
     def scores(run: Run) -> list[str]:
         view, sides = run.view, run.finding.sides or ()
         named = [f"{percent(view.score(it))} `{view.systems[it].system}`" for it in sides]
-        return [*named, percent(view.score(f"{run.system}pipeline"))]
+        return [*named, percent(view.score(run.label_of("pipeline")))]
 
     header = ["Test F1", "Lead", "Joint", "Strongest baseline", "`pipeline`"]
     return table(header, ([run.link(), lead(run), *scores(run)] for run in runs), figures=1)
@@ -133,8 +138,8 @@ def tally() -> str:
     verdicts = Counter(run.finding.verdict for run in runs)
 
     def violations(system: str) -> str:
-        both = [it for it in runs if it.view.find(f"{it.system}ilp", "violations")]
-        found = (it.view.find(it.system + system, "violations") for it in both)
+        both = [it for it in runs if it.view.find(it.label_of("ilp"), "violations")]
+        found = (it.view.find(it.label_of(system), "violations") for it in both)
         total = sum(figure.value for figure in found if figure)
         return f"{total:,.0f}" if total else "none"
 
