@@ -64,6 +64,7 @@ nav:  # docs/hooks.py adds a page for each command
       - docs/running.md
       - docs/spans.md
       - docs/formats.md
+      - docs/scarce.md
       - docs/opinion.md
       - docs/emotion-cause.md
       - docs/new-text.md

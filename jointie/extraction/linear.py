@@ -18,7 +18,7 @@ from jointie.extraction.lattice import Lattice
 from jointie.extraction.partial import Partial, posteriors
 from jointie.extraction.scorer import CrfSettings
 
-PARTIAL_STEPS = {"maxiter": 100, "maxcor": 6}
+PARTIAL_STEPS = {"maxiter": 60, "maxcor": 6}
 
 Example = tuple[Features, Hashable, float]  # with its class and its weight
 

@@ -39,29 +39,22 @@ def splits(corpus: Path, options: Settings) -> list[Split[Passage]]:
     chosen = validated(Options, options)
     corpora = _read([corpus, *map(Path, chosen.others)], chosen)
     incomplete = chosen.incomplete or chosen.marked is not None
-    split = _divided(corpora, chosen.last, tuning=not incomplete)
+    simulating = chosen.keep_mentions is not None
+    # Tuning on marks that are missing would favour whatever finds least.
+    split = _divided(corpora, chosen.last, tuning=not (incomplete or simulating))
     if not split.train:
         raise InputError("there are no annotated documents to train on", Place(str(corpus)))
-    splits = scarce.simulated(
-        replace(split, train=gold.learnable(split.train)), chosen, chosen.whole
-    )
-    if not incomplete:
-        return splits
-    marked = [chosen.marked or coverage.estimate_marked(it.train) for it in splits]
-    if chosen.keep_mentions is not None:  # whose test documents are complete
-        return [
-            replace(it, train=_marking(it.train, share))
-            for it, share in zip(splits, marked, strict=True)
-        ]
-    warn("precision", None, "precision is understated, since unmarked mentions count as errors")
-    return [
-        replace(it, train=_marking(it.train, share), test=_marking(it.test, share))
-        for it, share in zip(splits, marked, strict=True)
-    ]
+    split = replace(split, train=gold.learnable(split.train))
+    splits = scarce.simulated(split, chosen, chosen.whole)
+    if incomplete and not simulating:
+        warn("precision", None, "precision is understated, since unmarked mentions count as errors")
+    return [_incomplete(it, chosen.marked) for it in splits] if incomplete else splits
 
 
-def _marking(passages: Sequence[Passage], share: float) -> list[Passage]:
-    return [replace(it, marked=share) for it in passages]
+def _incomplete(split: Split[Passage], marked: float | None) -> Split[Passage]:
+    share = marked or coverage.estimate_marked(split.train)
+    train, test = ([replace(it, marked=share) for it in part] for part in (split.train, split.test))
+    return replace(split, train=train, test=test)
 
 
 def _read(paths: Sequence[Path], chosen: Options) -> list[Parts]:

@@ -183,8 +183,8 @@ def test_a_damaged_or_newer_model_is_refused(tmp_path):
     (tmp_path / "weights.safetensors").write_bytes(b"cut")
     with pytest.raises(InputError, match="damaged"):
         RankCP.load(tmp_path)
-    (tmp_path / "scorer.json").write_text('{"format": 2}')
-    with pytest.raises(InputError, match="format 2"):
+    (tmp_path / "scorer.json").write_text('{"format": 3}')
+    with pytest.raises(InputError, match="format 3"):
         RankCP.load(tmp_path)
 
 

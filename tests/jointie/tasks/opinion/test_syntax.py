@@ -90,7 +90,6 @@ def test_given_roles_fit_other_tokens(tmp_path):
 
 def test_senses_and_roles_reach_the_rules_and_get_their_own_weights(tmp_path, monkeypatch):
     monkeypatch.setattr(syntax, "parse", lambda _, found: [tree_of(s.words) for s in found])
-    monkeypatch.setattr(syntax, "identity", str)
     monkeypatch.setattr(syntax, "require_parser", str)
     documents = []
     for n in range(24):
