@@ -94,7 +94,7 @@ def _chains(most: int, repeats: int) -> Iterator[Row]:
         crf.start_transitions.data.zero_(), crf.end_transitions.data.zero_()
         layer.weights[0].data.copy_(crf.transitions.data.normal_())
         draw, size = partial(_sentences, *shape), " x ".join(map(str, shape))
-        peers = {
+        peers: dict[str, list[Work]] = {
             "pytorch-crf": [_trained(partial(_crf_loss, crf), crf)],
             "NumPy, matrix products": [partial(_forward_backward, crf.transitions.detach())],
         }

@@ -39,16 +39,16 @@ def against_dynamic_programs(size: int, repeats: int) -> Iterator[Row]:
         scores = random.normal(size=(tokens, longest))  # by first token and length less 1
         scores[np.arange(tokens)[:, None] + np.arange(longest) >= tokens] = -np.inf
         spans = np.argwhere(np.isfinite(scores)).tolist()
-        facts = {"Covers": [(at, more, at + it) for at, more in spans for it in range(more + 1)]}
+        covers = {"Covers": [(at, more, at + it) for at, more in spans for it in range(more + 1)]}
         theirs, name = partial(_segments, scores), f"segments, {tokens} x {longest}"
-        yield _compared(name, Rules.parse(SEGMENTS), {"Span": scores}, facts, theirs, repeats)
+        yield _compared(name, Rules.parse(SEGMENTS), {"Span": scores}, covers, theirs, repeats)
 
 
 def _compared(
     workload: str, rules: Rules, scores: Any, facts: Any, theirs: Callable[[], Floats], repeats: int
 ) -> Row:
     """Ours includes grounding and compiling."""
-    ours = partial(rules.marginals, scores, facts, method="exact")
+    ours: Any = partial(rules.marginals, scores, facts, method="exact")
     [rows] = ours().probabilities.values()
     agree = np.allclose([each[-1] for each in rows], theirs())
     return row("sums", workload, "NumPy", warm(ours, repeats), warm(theirs, repeats), agree=agree)

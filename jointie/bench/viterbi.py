@@ -98,7 +98,7 @@ def _list_against_batch(count: int, repeats: int) -> Row:
         for own, facts, length in zip(logits, joined, lengths, strict=True)
     ]
 
-    def as_list() -> list[float]:
+    def as_list() -> list[Any]:
         return [answer.score for answer in rules.best(listed)]
 
     def as_batch() -> Any:

@@ -92,7 +92,7 @@ def _group(problem: Arrays, possible: Ints, wanted: Bools) -> tuple[Ints, Ints, 
         literals = problem.literals[problem.starts[row] : problem.starts[row + 1]]
         if _claim(literals, key, row):
             for at, literal in enumerate(literals):
-                value[literal >> 1] = at + (problem.low[row] < 1)
+                value[literal >> 1] = at if problem.low[row] == 1 else at + 1
 
     choice, of_key = np.zeros(len(wanted), np.int32), np.zeros(len(problem.low), np.int32)
     sizes, count = np.ones(len(wanted) + 1, np.int32), 1

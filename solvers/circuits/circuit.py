@@ -115,7 +115,8 @@ class Circuit:
         lanes, columns = np.nonzero(held)
         shape = len(potentials), len(self.covered)
         places = lanes * shape[1] + self.owners[columns]
-        number = np.bincount(places, minlength=math.prod(shape)).reshape(shape) * self.covered
+        number = np.bincount(places, minlength=math.prod(shape)).reshape(shape)
+        number[:, ~self.covered] = 0
         ceiling, bonuses = self._bonuses(potentials)
         for bonus in bonuses:
             logs, counts = reader(read_only(np.where(held, bonus, potentials), np.float64))

@@ -1,6 +1,6 @@
 """Compiling by search with component caching, which suits dense hard rows.
 
-The search branches on a variable, propagates the hard rows, splits what is left into independent
+The search branches on a variable, does unit propagation, splits what is left into independent
 pieces and looks each one up among those already met. It gains from every world that the hard rows
 forbid. A decision becomes the sum of two branches, and a branch the product of its items: the
 events that it brings about, and its pieces.
@@ -60,7 +60,7 @@ def decide(job: Compilation, components: Ints, items: int, links_first: bool = F
     sizes = parts.sizes[components]
     depth = int(np.diff(parts.variable_starts)[components].max()) + 2
     lengths = np.diff(rows.starts).astype(np.int32)
-    counted = np.repeat(lengths > 2 * links_first, lengths)
+    counted = np.repeat(lengths > (2 if links_first else 0), lengths)
     trail = Trail(
         leaves=job.leaves,
         priority=np.bincount(rows.literals[counted] >> 1, minlength=rows.variables),
@@ -121,9 +121,10 @@ def _search(
         own = pieces[frame[PIECE]]
         begin = frame[PENDING] if frame[SECOND] < 0 else frame[SECOND]
         if frame[NEXT] < 0:  # start a branch; the root's first one has no choice to make
-            frame[NEXT], possible = tops[PIECES], depth > 0 or frame[SECOND] < 0
+            is_first = frame[SECOND] < 0
+            frame[NEXT], possible = tops[PIECES], depth > 0 or is_first
             if depth > 0:
-                assign(trail, 2 * own[CHOICE] + (frame[SECOND] < 0))
+                assign(trail, 2 * own[CHOICE] + (1 if is_first else 0))  # false, and then true
             elif possible:
                 for at in range(parts.row_starts[component], parts.row_starts[component + 1]):
                     possible = possible and inspect(problem, trail, signed(parts.rows[at]))

@@ -104,7 +104,8 @@ def pruned(draft: Draft, roots: Ints, columns: int) -> tuple[Ints, Indices, Indi
     nodes = products = leaves = 0
     for node in range(count - 1, -1, -1):
         if used[node]:
-            nodes, leaves = nodes + 1, leaves + (FIRST_LEAF <= node < inner)
+            nodes += 1
+            leaves += 1 if FIRST_LEAF <= node < inner else 0
             for at in range(draft.starts[node], draft.starts[node + 1]):
                 used[draft.pairs[at, 0]] = used[draft.pairs[at, 1]] = True
                 products += 1

@@ -77,7 +77,8 @@ def fill(
     """
     wanted = steps[choices.component] >= 0
     wanted[NONE] = False
-    offsets = np.append(0, (tables.areas * wanted[tables.scopes[:, 0]]).astype(np.int64).cumsum())
+    areas = np.where(wanted[tables.scopes[:, 0]], tables.areas, 0)
+    offsets = np.append(0, areas.astype(np.int64).cumsum())
     cells = np.full(offsets[-1], ONE, np.int32)
     variables = np.flatnonzero(wanted[choices.choice])
     places = offsets[tables.of_choice[choices.choice[variables]]] + choices.value[variables]

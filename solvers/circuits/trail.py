@@ -76,13 +76,16 @@ def inspect(problem: Arrays, trail: Trail, row: int) -> bool:
         trail.tops[WORK] += problem.starts[row + 1] - problem.starts[row]
         for at in range(problem.starts[row], problem.starts[row + 1]):
             if trail.values[problem.literals[at] >> 1] == FREE:
-                assign(trail, problem.literals[at] ^ (least == high))
+                assign(trail, problem.literals[at] ^ (1 if least == high else 0))
     return True
 
 
 @step
 def propagate(problem: Arrays, uses: Occurrences, trail: Trail, at: int, possible: bool) -> bool:
-    """Counts every assignment from ``at`` on, even after a conflict, since `undo` expects it."""
+    """Unit propagation from the assignment ``at`` on. False after a conflict.
+
+    It counts every assignment even then, since `undo` expects it.
+    """
     while at < trail.tops[ASSIGNED]:
         variable = trail.assigned[at]
         at += 1

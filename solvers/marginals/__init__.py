@@ -108,14 +108,15 @@ class _Sums:
         """Within its ``turn``, except that finding a feasible world may take the whole clock."""
         own, variables = extract(self.problem, component), self.parts.variables_of(component)
         events, before_sampling = events_of(self.problem, component), _share(turn, 0.5)
-        hurried = tolerance > 0 and self.method != "exact"
-        if hurried and (found := filter_particles(own, tolerance, seed, before_sampling.left)):
+        may_estimate = tolerance > 0 and self.method != "exact"
+        found = may_estimate and filter_particles(own, tolerance, seed, before_sampling.left)
+        if found:
             self.events[events] = self.log_z[component] = math.nan
             self.events[variables], self.errors[variables] = found
             return
         if self.method != "sample":
             compiling = turn if self.method == "exact" else before_sampling
-            effort = MODERATE if hurried else FULL
+            effort = MODERATE if may_estimate else FULL
             circuit = compile_circuit(own, effort=effort, time_limit=compiling.left)
             if circuit.covered.all():
                 logs, counts = circuit.sums(potentials(own)[None])
@@ -127,8 +128,8 @@ class _Sums:
         elif self.method == "exact":
             raise TooHard(variables, late)
         else:
-            found = estimate(own, start, samples, seed, turn.left, tolerance)
-            self.events[events], self.errors[variables] = found
+            sampled = estimate(own, start, samples, seed, turn.left, tolerance)
+            self.events[events], self.errors[variables] = sampled
             self.log_z[component] = math.nan
 
     def add_unfinished(self, components: list[int]) -> None:
