@@ -66,7 +66,7 @@ class Layer(nn.Module):
         self._settings = {name: value for name, value in settings.items() if value is not None}
         self._summing = summing_of(self._settings)
         self._rules = Rules(program, max_size=settings.get("max_size") or rules.max_size)
-        self._engine = self._rules._engine(self._settings)
+        self._own_engine = self._rules._engine(self._settings)
 
     @untraced
     def forward(self, batch: Batch) -> Tensor:
@@ -118,7 +118,7 @@ class Layer(nn.Module):
                 f"a Layer takes a Batch, not a {type(batch).__name__}; for instances, use"
                 " layer.rules()"
             )
-        engine = self._engine if settings is None else self._rules._engine(settings)
+        engine = self._own_engine if settings is None else self._rules._engine(settings)
         return Training(engine, batch, settings or self._settings, self._weights())
 
     def _loss(self, batch: Any, loss: Loss, settings: dict[str, Any]) -> Tensor:

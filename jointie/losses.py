@@ -8,7 +8,7 @@ replaced by the nearest answer that they do. A `Layer`'s settings are the defaul
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -71,7 +71,7 @@ def _loss(rules: Rules | Layer, given: Instances, loss: Loss, settings: dict[str
     if not isinstance(rules, Rules):
         return rules._loss(given, loss, settings)
     if not isinstance(given, Batch):
-        listed = [given] if isinstance(given, Instance) else given
+        listed = [given] if isinstance(given, Instance | Mapping) else given
         instances = [as_instance(rules.program, each) for each in listed]
         return _loss_of_instances(rules, instances, loss, settings)
     trainer = training.Training(rules._engine(settings), given, settings)

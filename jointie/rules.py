@@ -394,7 +394,8 @@ class Rules:
         return (self._warned(result) for result in results)
 
     def _warned(self, result: Any) -> Any:
-        self._notes.warn(_warnings_of(result))
+        if warnings := _warnings_of(result):
+            self._notes.warn(warnings)
         return result
 
     def _instances(self, given: Many, kind: Kind | None) -> Iterator[Instance]:
@@ -412,6 +413,8 @@ def _of_batch(
 
 
 def _warnings_of(result: Any) -> Iterable[str]:
+    if isinstance(result, Answer):
+        return result.warnings
     if isinstance(result, list):  # a ranking, or a batch's explanations
         return chain.from_iterable(map(_warnings_of, result))
     if isinstance(result, BatchAnswer | BatchMarginals):

@@ -32,7 +32,7 @@ from jointie.mln.padded import kernels
 from jointie.mln.padded.cells import Cells, Padded
 from jointie.mln.padded.reading import BatchReading
 from jointie.mln.padded.weights import Weights, weighted_rules
-from jointie.solvers.arrays import Floats, Ints
+from jointie.solvers.arrays import Floats, Ints, totals
 
 if TYPE_CHECKING:
     from jointie.mln.inference.ground import Ground
@@ -179,7 +179,7 @@ class Training:
         slopes = _Slopes(self, BatchReading(self.cells, sums.parts, of_part))
         for ground in grounds:
             instances, cells, variables = _cells_of_variables(self.cells, ground.network)
-            along = np.bincount(variables, direction[instances, cells], len(ground.groups))
+            along = totals(variables, direction[instances, cells], len(ground.groups))
             slopes.add(ground, ground.covariances(ground.potentials, along), None)
         return slopes
 
@@ -335,7 +335,9 @@ def _gold_of_variables(cells: Cells, gold: States, network: Network) -> States:
     return with_label_sets(network, states)
 
 
-def _store_marginals(cells: Cells, network: Network, by_variable: Floats, target: Floats) -> None:
+def _store_marginals(
+    cells: Cells, network: Network, by_variable: np.ndarray, target: Floats
+) -> None:
     for at, tables in zip(_numbers(network), network.with_values(by_variable), strict=True):
         for name, rows in tables.items():
             target[at, cells.layout.cells_of(name, rows)] = [row[-1] for row in rows]

@@ -20,7 +20,7 @@ from jointie.mln.inference.prepared import (
     States,
     Summing,
 )
-from jointie.solvers.arrays import Bools, Floats, Ints
+from jointie.solvers.arrays import Bools, Floats, Ints, totals
 from jointie.solvers.circuits import compile_circuit
 from jointie.solvers.components import extract, split
 from jointie.solvers.conflict import feasible_values
@@ -75,7 +75,7 @@ class Ground(Prepared):
         return self.network.fixed_scores + self._negative_weights(self.potentials), slopes
 
     def best(self, potentials: Potentials) -> Reading:
-        if self.is_complete(potentials.held):
+        if potentials.held is not None and self.is_complete(potentials.held):
             return self.reading_of(self.network.completed(potentials.held == TRUE), potentials)
         # The named solver decodes. Mending gold is no decoding, and needs an exact method.
         solver = get_solver("auto") if potentials.weights is None else self.solver
@@ -91,9 +91,9 @@ class Ground(Prepared):
         return reading
 
     def sums(self, potentials: Potentials) -> Reading:
-        if self.is_complete(potentials.held):
+        if potentials.held is not None and self.is_complete(potentials.held):
             return self.best(potentials)
-        if self.network.deferred and potentials.held is not None:
+        if potentials.held is not None and self.network.deferred:
             best = self.best(potentials)  # a determinant cannot tell that no tree is left
             if (best.totals == -np.inf).any():
                 return best
@@ -129,14 +129,14 @@ class Ground(Prepared):
         [changes] = circuit.covariances(event_potentials(problem)[None], along[None])
         return self.reading_of_events(np.zeros(self.count), changes)
 
-    def reading_of_events(self, totals: Floats, counts: Floats) -> Reading:
+    def reading_of_events(self, by_group: Floats, counts: Floats) -> Reading:
         """From a figure for each event of `jointie.solvers.events`."""
         variables = len(self.groups)
-        return Reading(totals, counts[:variables], -counts[variables + self.rows])
+        return Reading(by_group, counts[:variables], -counts[variables + self.rows])
 
-    def is_complete(self, held: States | None) -> bool:
+    def is_complete(self, held: States) -> bool:
         """Whether it leaves only one answer."""
-        return held is not None and bool(held[: self.network.atom_count].all())
+        return bool(held[: self.network.atom_count].all())
 
     def problem_under(self, potentials: Potentials) -> Problem:
         return self.posed(self.network.problem, potentials)
@@ -166,9 +166,9 @@ class Ground(Prepared):
         problem = self.problem_under(potentials._replace(held=None))
         costs = np.where(problem.violated(values), np.abs(problem.weights), 0)
         lost = self._by_group(self.groups_of_rows(problem), costs)
-        totals = self.total(values * potentials.scores) - lost - self._negative_weights(potentials)
+        scores = self.total(values * potentials.scores) - lost - self._negative_weights(potentials)
         holds = self.network.problem.constraints.holds(values)[self.rows]
-        return Reading(totals, values, holds - 1.0)
+        return Reading(scores, values, np.where(holds, 0.0, -1.0))
 
     def _negative_weights(self, potentials: Potentials) -> Floats:
         """A negative weight costs where its row holds. Totals credit it where the row fails, which
@@ -201,4 +201,4 @@ class Ground(Prepared):
         return estimates
 
     def _by_group(self, owners: Ints, values: np.ndarray) -> Floats:
-        return np.bincount(owners, values, self.count).astype(float)
+        return totals(owners, values, self.count)

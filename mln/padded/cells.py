@@ -46,9 +46,8 @@ class Cells:
         """These instances, in rising order. The layout's masks are still those of them all."""
         if len(instances) == self.count:
             return self
-        arrays = (array[instances] for array in (self.scores, self.scored, self.states))
-        scores, scored, states = arrays
-        return replace(self, scores=scores, scored=scored, states=states)
+        scores, scored = self.scores[instances], self.scored[instances]
+        return replace(self, scores=scores, scored=scored, states=self.states[instances])
 
     def instance(self, at: int) -> Instance:
         """Its id is its number. Its rows of scores are in the order of their cells."""

@@ -216,7 +216,7 @@ class Planner:
             name: [(*row, 0.0) for row in layout.rows(name, array[0])]
             for name, array in (candidates | padded.used(candidates)).items()
         }
-        instance = Instance(scores, cells.shared | padded.always_on(cells.shared))
+        instance = Instance(scores, {**cells.shared, **padded.always_on(cells.shared)})
         network = self._ground(padded.program, instance)
         template = Template.of(network, layout, padded, LIGHT, self._clock.left)
         linear = max(SMALL, WIDE * len(network.problem.constraints.literals))

@@ -82,7 +82,7 @@ class Stack:
             values, marks = layout.view(scores, name), layout.view(scored, name)
             for at, member in enumerate(members):
                 array = member.scores[name].array
-                own = (at, *map(slice, array.shape))
+                own: tuple[Any, ...] = (at, *map(slice, array.shape))
                 values[own], marks[own] = array, True
         states = scored.view(np.int8) + np.int8(FALSE)
         for at, member in enumerate(members):

@@ -268,6 +268,6 @@ class TemplateBatch(Padded):
         return self.template.read(question, self._threads, *arrays)
 
     def _reading(self, totals: Floats, counts: Floats, dtype: type = float) -> Reading:
-        atoms = np.zeros(self.cells.scores.shape, dtype)
+        atoms: np.ndarray = np.zeros(self.cells.scores.shape, dtype)
         kernels.store(counts, self._cells, atoms)
         return Reading(totals, atoms, -counts[:, : len(self.weights.rules)])
