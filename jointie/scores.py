@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +20,13 @@ from jointie.mln.instance import KINDS, Instance
 from jointie.mln.instance import Kind as Kind
 from jointie.mln.language.syntax import Predicate, Program, is_numeric
 from jointie.mln.tables import is_table, rows_of
-from jointie.solvers.arrays import Floats
+from jointie.solvers.arrays import Floats, Ints
 
 Stream = Iterator[Instance | InputError]
 
 SMALLEST_PROBABILITY = 1e-12  # a model's 0 or 1 is rounding, which must not overrule the rules
 LEAST_FLOAT32 = -3e38  # just above that of float32 and bfloat16, which may arrive in a wider type
+SMALL_ARRAY = 10_000  # cells
 
 # Standard normal logits would pass for probabilities, by either test, once in a billion times.
 FEWEST_FRACTIONS = 20  # scores strictly between 0 and 1
@@ -57,7 +59,7 @@ def as_instance(program: Program, given: Any) -> Instance:
     if not isinstance(given, Mapping):
         found = type(given).__name__
         raise InputError(f"expected an Instance or a dict of scores by predicate, not a {found}")
-    is_record = any(key in given and key not in program.predicates for key in KEYS)
+    is_record = not (given.keys() - program.predicates.keys()).isdisjoint(KEYS)
     return parse_instance({"id": "", **given}) if is_record else Instance(given)
 
 
@@ -185,7 +187,7 @@ def flatten(program: Program, predicate: str, scores: Any) -> tuple[list[tuple[A
         return [tuple(row[:-1]) for row in rows], [row[-1] for row in rows]
     scores = _as_array(scores)
     present = ~(scores <= least(scores))
-    return _rows_where(program, predicate, present).constants(), scores[present]
+    return _atoms_where(program, predicate, present), scores[present]
 
 
 def _has_labels(given: Any) -> bool:
@@ -231,13 +233,16 @@ def _array_rows(program: Program, name: str, array: Any, kind: Kind | None) -> A
     array = array.detach().cpu().double() if hasattr(array, "detach") else array
     if (values := np.asarray(array)).dtype.kind not in "fiu":
         raise InputError(f"expected numbers as the scores of {name}, found {values.dtype}")
-    values = values.astype(float, copy=False)
-    present = ~(values <= masking)
-    scores = values[present]
+    axes, values = _axes(program, name, values.shape), values.astype(float)
+    masked = values <= masking
     if kind == "probabilities":
-        totals = values.sum(predicate.labels, keepdims=True, where=present)
-        scores = weights_of(predicate, scores, np.broadcast_to(totals, values.shape)[present])
-    rows = _rows_where(program, name, present, scores)
+        totals = values.sum(predicate.labels, keepdims=True, where=~masked)
+        totals = np.broadcast_to(totals, values.shape)[~masked]
+        values[~masked] = weights_of(predicate, values[~masked], totals)
+    positions, scores = _positions(values.shape), values.ravel()
+    if np.count_nonzero(masked):
+        positions, scores = positions.compress(~masked.ravel(), axis=1), values[~masked]
+    rows = ArrayRows(axes, positions, scores)
     # In a numeric column a constant has several spellings, which only the slow reading unites.
     return list(rows) if any(map(is_numeric, predicate.types)) else rows
 
@@ -289,7 +294,7 @@ def atom_rows(program: Program, name: str, atoms: Any) -> Any:
     if "bool" in str(atoms.dtype) and _has_labels(atoms):
         return list(atoms.index[atoms])
     if "bool" in str(atoms.dtype).lower():
-        return _rows_where(program, name, atoms).constants()
+        return _atoms_where(program, name, atoms)
     return _as_array(atoms).tolist()
 
 
@@ -298,21 +303,30 @@ def _as_array(given: Any) -> Any:
     return given.to_numpy() if hasattr(given, "to_numpy") else given
 
 
-def _rows_where(program: Program, name: str, mask: Any, scores: Floats | None = None) -> ArrayRows:
-    """Where the mask is true. An axis counts from 0, or follows its type's declared constants."""
-    types, shape = predicate_of(program, name).types, tuple(mask.shape)
-    axes = [program.domains.get(kind) for kind in types]
-    if len(shape) != len(types) or any(a and len(a) != n for a, n in zip(axes, shape, strict=True)):
-        sizes = ", ".join(str(len(a)) if a else kind for a, kind in zip(axes, types, strict=True))
+def _atoms_where(program: Program, name: str, mask: Any) -> list[tuple[Any, ...]]:
+    axes = _axes(program, name, tuple(mask.shape))
+    positions = np.argwhere(np.asarray(mask.cpu() if hasattr(mask, "cpu") else mask)).T
+    return ArrayRows(axes, positions.astype(np.int32), np.zeros(positions.shape[1])).constants()
+
+
+def _axes(program: Program, name: str, shape: tuple[int, ...]) -> list[Sequence[Any]]:
+    """An array's axis counts from 0, or follows its type's declared constants."""
+    types, domains = predicate_of(program, name).types, program.domains
+    axes = [domains.get(kind) or range(size) for kind, size in zip(types, shape, strict=False)]
+    if len(shape) != len(types) or tuple(map(len, axes)) != shape:
+        sizes = ", ".join(str(len(domains[kind])) if domains.get(kind) else kind for kind in types)
         raise InputError(f"expected an array of shape ({sizes}) for {name}, found {shape}")
-    mask = np.asarray(mask.cpu() if hasattr(mask, "cpu") else mask)
-    positions = np.indices(shape, np.int32).reshape(len(shape), mask.size)
-    if not mask.all():
-        positions = positions.compress(mask.ravel(), axis=1)
-    constants = [axis or range(size) for axis, size in zip(axes, shape, strict=True)]
-    return ArrayRows(
-        constants, positions, np.zeros(positions.shape[1]) if scores is None else scores
-    )
+    return axes
+
+
+def _positions(shape: tuple[int, ...]) -> Ints:
+    """By axis and cell. A stream has few shapes, so those of small arrays are kept."""
+    size = math.prod(shape)
+    indices = _kept_indices if size <= SMALL_ARRAY else np.indices
+    return indices(shape, np.int32).reshape(len(shape), size)
+
+
+_kept_indices = lru_cache(256)(np.indices)
 
 
 def predicate_of(program: Program, name: str) -> Predicate:

@@ -70,6 +70,13 @@ class Padding:
             np.copyto(cells[:, :-1], on, where=used.reshape(len(used), -1))
         return states
 
+    def candidates(self, live: Mapping[str, Bools]) -> dict[str, Bools]:
+        """Of each switch, beside these atoms. A key that has none of them must be empty."""
+        used = self.used(live)
+        return {
+            name: np.ones_like(own) if name.startswith(EMPTY) else own for name, own in used.items()
+        }
+
     def used(self, live: Mapping[str, Bools]) -> dict[str, Bools]:
         """By switch, the keys or constants that these atoms have."""
         found: dict[str, Any] = {}

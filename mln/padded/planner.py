@@ -214,7 +214,7 @@ class Planner:
         candidates = {name: self._candidates(layout, name, needed, earlier)[None] for name in names}
         scores = {
             name: [(*row, 0.0) for row in layout.rows(name, array[0])]
-            for name, array in (candidates | padded.used(candidates)).items()
+            for name, array in (candidates | padded.candidates(candidates)).items()
         }
         instance = Instance(scores, {**cells.shared, **padded.always_on(cells.shared)})
         network = self._ground(padded.program, instance)

@@ -10,6 +10,7 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from operator import length_hint
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -46,12 +47,6 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[Any]]
     places: Ints | slice  # of the rows, in the flattened array
 
-    def constants(self, numbers: Ints) -> list[tuple[Any, ...]]:
-        """Of these rows, spelt as they were given."""
-        if isinstance(self.rows, ArrayRows):
-            return self.rows.constants(numbers)
-        return [tuple(self.rows[number][:-1]) for number in numbers.tolist()]
-
 
 class Member(NamedTuple):
     number: int  # among the instances that were given
@@ -84,6 +79,8 @@ class Stack:
                 array = member.scores[name].array
                 own: tuple[Any, ...] = (at, *map(slice, array.shape))
                 values[own], marks[own] = array, True
+        self._in_range = np.abs(scores).max(axis=1) <= MAX_SCORE  # grounding names the others
+        scores[~self._in_range] = 0
         states = scored.view(np.int8) + np.int8(FALSE)
         for at, member in enumerate(members):
             for name, positions in member.facts.items():
@@ -93,10 +90,14 @@ class Stack:
     def answers(self, found: BatchReading) -> dict[int, Answer]:
         """By the instances' numbers."""
         answers = {}
+        chosen = {name: self._true_atoms(found, name) for name in self.members[0].scores}
         for at, member, score, warnings in self._answered(found):
             true: dict[str, Any] = {name: [] for name in self.program.open_predicates}
             for name, table in member.scores.items():
-                true[name] = table.constants(self._values(found, at, name).nonzero()[0])
+                true[name] = chosen[name][at]
+                if not isinstance(table.rows, ArrayRows):  # in the given order and spelling
+                    numbers = self._values(found, at, name).nonzero()[0].tolist()
+                    true[name] = [tuple(table.rows[number][:-1]) for number in numbers]
             instance = member.instance
             answers[member.number] = Answer(
                 instance.id, "optimal", score, true, warnings=warnings, text=instance.text,
@@ -111,9 +112,8 @@ class Stack:
         for at, member, log_z, warnings in self._answered(found):
             tables: dict[str, Any] = {name: [] for name in self.program.open_predicates}
             for name, table in member.scores.items():
-                rows = zip(
-                    table.rows, self._values(found, at, name).clip(0, 1).tolist(), strict=True
-                )
+                values = self._values(found, at, name).clip(0, 1).tolist()
+                rows = zip(table.rows, values, strict=True)
                 tables[name] = [(*row[:-1], value) for row, value in rows]
             results[member.number] = Marginals(
                 member.instance.id, "exact", log_z, 0.0, tables, warnings=warnings,
@@ -123,7 +123,16 @@ class Stack:
 
     def _answered(self, found: BatchReading) -> Iterator[tuple[int, Member, float, list[str]]]:
         totals, warnings = (found.totals + found.constants()).tolist(), found.warnings()
-        return ((at, self.members[at], totals[at], warnings[at]) for at in found.answered.tolist())
+        answered = found.answered[self._in_range[found.answered]].tolist()
+        return ((at, self.members[at], totals[at], warnings[at]) for at in answered)
+
+    def _true_atoms(self, found: BatchReading, name: str) -> list[list[tuple[Any, ...]]]:
+        """By member."""
+        true = self.cells.layout.view(found.atoms, name)
+        rows, counts = self.cells.layout.rows(name, true), true.reshape(len(true), -1).sum(axis=1)
+        return [
+            rows[start:end] for start, end in pairwise([0, *counts.astype(int).cumsum().tolist()])
+        ]
 
     def _values(self, found: BatchReading, at: int, name: str) -> np.ndarray:
         """What was found for each of a member's atoms, in the order in which they were given."""
@@ -139,9 +148,8 @@ def stacks(program: Program, instances: Sequence[Instance], cache: Cache) -> Ite
     scans = cache.remember("is chain", partial(is_chain, program))
 
     def repays(sizes: Sequence[int]) -> bool:
-        is_many = len(sizes) >= FEWEST_INSTANCES and sum(sizes) >= max(
-            FEWEST_SCORES, SMALL * len(sizes)
-        )
+        fewest_scores = max(FEWEST_SCORES, SMALL * len(sizes))
+        is_many = len(sizes) >= FEWEST_INSTANCES and sum(sizes) >= fewest_scores
         return is_many or (scans and max(sizes) >= LONG_CHAIN)
 
     if not repays(sizes):
@@ -152,7 +160,7 @@ def stacks(program: Program, instances: Sequence[Instance], cache: Cache) -> Ite
             return
         try:
             member = _member(program, number, instance)
-        except NoTable:
+        except (NoTable, OverflowError):
             continue
         size_class = sizes[number].bit_length() // 3  # so padding is at most eight times the data
         widths = [table.array.shape[1:] for table in member.scores.values()] if scans else []
@@ -191,7 +199,7 @@ def _member(program: Program, number: int, instance: Instance) -> Member:
 def _table(program: Program, name: str, rows: Sequence[Sequence[Any]]) -> Table:
     if isinstance(rows, ArrayRows):
         shape = [len(axis) for axis in rows.axes]
-        if not 0 < len(rows) == math.prod(shape) or not np.abs(rows.scores).max() <= MAX_SCORE:
+        if not 0 < len(rows) == math.prod(shape):
             raise NoTable
         return Table(rows.scores.reshape(shape), rows, slice(None))
     arity = len(program.predicates[name].types)
@@ -200,15 +208,11 @@ def _table(program: Program, name: str, rows: Sequence[Sequence[Any]]) -> Table:
     _positions(program, name, _columns(rows[:1], arity + 1)[:-1])  # most that fail do so here
     *columns, numbers = _columns(rows, arity + 1)
     positions = _positions(program, name, columns)
-    shape = (positions.max(axis=1) + 1).tolist()
+    shape = [last + 1 for last in positions.max(axis=1).tolist()]
     if math.prod(shape) != len(rows) or not set(map(type, numbers)) <= {int, float}:
         raise NoTable
     places, array = np.ravel_multi_index(tuple(positions), shape), np.full(len(rows), np.nan)
-    if not max(map(abs, numbers)) <= MAX_SCORE:
-        raise NoTable
-    array[places] = numbers
-    if np.isnan(array).any():  # a row was repeated, or its score is NaN
-        raise NoTable
+    array[places] = numbers  # a repeated row leaves a NaN, which is out of range
     return Table(array.reshape(shape), rows, places)
 
 
@@ -220,13 +224,15 @@ def _columns(rows: Sequence[Any], width: int) -> list[tuple[Any, ...]]:
 
 def _positions(program: Program, name: str, columns: Sequence[Sequence[Any]]) -> Ints:
     """By column and row. A constant that its type does not declare is past the end."""
-    positions = []
-    for kind, column in zip(program.predicates[name].types, columns, strict=True):
+    positions = np.empty((len(columns), len(columns[0])), np.int64)
+    for own, kind, column in zip(positions, program.predicates[name].types, columns, strict=True):
         types = set(map(type, column))
         if kind in program.domains and types <= {int, str}:
-            positions.append(list(map(Constants(program.domains[kind]).__getitem__, column)))
-        elif types == {int} and 0 <= min(column) <= max(column) < 2**31:
-            positions.append(list(column))
+            own[:] = list(map(Constants(program.domains[kind]).__getitem__, column))
+        elif types == {int}:
+            own[:] = column
         else:
             raise NoTable
-    return np.array(positions)
+    if positions.min() < 0:
+        raise NoTable
+    return positions

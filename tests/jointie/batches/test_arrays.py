@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from jointie import Batch, JointieWarning, Rules
+from jointie.mln.engine import Engine
 from jointie.mln.grounding import bindings
 
 RULES = Rules.parse("Tag(token, tag?)\ntag = {B, I}\nTag(i, I) => Tag(i - 1, B) v Tag(i - 1, I).")
@@ -64,3 +65,14 @@ def test_a_batch_has_no_more_time_than_its_instances(monkeypatch):
     with pytest.warns(JointieWarning, match="raise time_limit="):
         assert rules.best(Batch({"P": scores}), time_limit=0).status == ["unknown"] * 2
     assert rules.best(Batch({"P": scores})).status == ["optimal"] * 2
+
+
+def test_pairs_that_nobody_scored_cost_no_grounding(monkeypatch):
+    rules = Rules.parse("Type(span, type!)\nRel(span, span, rel!)\nRel(a, b, 1) => Type(a, 1).")
+    random = np.random.default_rng(0)
+    scores = {"Type": random.normal(size=(6, 3, 2)), "Rel": random.normal(size=(6, 3, 3, 2))}
+    scores["Rel"][:, range(3), range(3)] = -np.inf
+    batch = Batch(scores, mask={"span": np.arange(3) < np.array([[2], [3]] * 3)})
+    expected = rules.best(batch, solver="search").score
+    monkeypatch.delattr(Engine, "ground")
+    assert rules.best(batch).score == pytest.approx(expected)

@@ -202,3 +202,12 @@ def test_tied_chains_do_not_depend_on_their_companions(length, tmp_path, cli):
     (tmp_path / "in.jsonl").write_text("\n".join(lines))
     written = cli("decode", tmp_path / "rules.mln", tmp_path / "in.jsonl").out.splitlines()
     assert [list(map(tuple, json.loads(line)["true"]["Tag"])) for line in written] == expected
+
+
+@pytest.mark.parametrize("odd", [math.nan, 1e300, 10**400, "1", "repeated"])
+def test_a_bad_table_among_good_ones_gets_its_own_error(odd):
+    rules = Rules.parse("Tag(token, tag!)\ntag = {O, B}\n0.5 Tag(i, B) => Tag(i + 1, O)")
+    rows = [(at, tag, float(at % 3 - (tag == "B"))) for at in range(60) for tag in "OB"]
+    bad = [*rows[:-1], (0, "O", 7.0) if odd == "repeated" else (59, "B", odd)]
+    first, second, third = rules.best([{"Tag": it} for it in (rows, bad, rows)], keep_going=True)
+    assert isinstance(second, InputError) and first == third == rules.best({"Tag": rows})
