@@ -46,7 +46,8 @@ def add_reasons(engine: Engine, decisions: Sequence[Decision]) -> None:
         for (action, atom, _), names in zip(own, rules, strict=True):
             ways[action, atom].append(names)
         for (action, atom), each in ways.items():
-            rule = next(iter(min(each, key=len)), None)
+            mildest = min(each, key=len)
+            rule = mildest[0] if mildest else None
             if action == "typed" and rule is None:
                 true.remove(atom)
             else:
