@@ -13,7 +13,7 @@ from jointie.solvers.circuits import FULL, LIGHT, Effort, compile_circuit
 from jointie.solvers.components import extract, split
 from jointie.solvers.conflict import feasible_values
 from jointie.solvers.edits import only_rows, only_variables
-from jointie.solvers.events import events_of, occurrences, potentials
+from jointie.solvers.events import events_of, potentials
 from jointie.solvers.marginals.estimate import UNKNOWN, estimate
 from jointie.solvers.marginals.particles import filter_particles
 from jointie.solvers.problem import Problem
@@ -179,25 +179,27 @@ class _Sums:
 def _enumerated(problem: Problem) -> tuple[float, Floats | float]:
     """The log sum and the events' probabilities, from a list of the feasible worlds.
 
-    The list grows by a variable at a time. A partial world is dropped once it breaks a hard row, so
-    a variable that earlier ones decide does not lengthen it for long.
+    After the first `TINY` variables, the list grows by one at a time. A partial world is dropped
+    once it breaks a hard row, so a variable that earlier ones decide does not lengthen it for long.
     """
     rows, hard = problem.constraints, problem.weights == math.inf
-    uses, lengths = occurrences(rows), np.diff(rows.starts)
-    worlds = np.zeros((1, rows.variables), bool)
-    true, unread = np.zeros((1, len(rows)), np.int32), lengths.copy()  # literals, by row
-    for variable in range(rows.variables):
-        entries = uses.entries[uses.starts[variable] : uses.starts[variable + 1]]
-        own, places = np.unique(entries >> 1, return_inverse=True)
-        # By row and value of the variable, the literals that it makes true.
-        gains = np.bincount(2 * places + 1 - (entries & 1), minlength=2 * len(own)).reshape(-1, 2)
-        unread[own] -= gains.sum(axis=1)
-        least = true[:, own, None] + gains
-        broken = (least > rows.high[own, None]) | (least < (rows.low - unread)[own, None])
-        kept, values = np.nonzero(~broken[:, hard[own]].any(axis=1))
+    owners = np.arange(len(rows)).repeat(np.diff(rows.starts))
+    listed = np.bincount(
+        rows.literals * len(rows) + owners, minlength=2 * rows.variables * len(rows)
+    )
+    gains = listed.reshape(rows.variables, 2, len(rows))[:, ::-1]  # true literals, by value and row
+    first = min(rows.variables, TINY)
+    worlds = (np.arange(2**first)[:, None] >> np.arange(rows.variables).clip(max=first)) & 1
+    true = worlds[:, :first] @ gains[:first, 1] + (1 - worlds[:, :first]) @ gains[:first, 0]
+    for variable in range(first, rows.variables):
+        own = np.flatnonzero(gains[variable].any(axis=0))
+        least = true[:, None, own] + gains[variable][:, own]  # by world, value and row
+        most = least + gains[variable + 1 :, :, own].sum(axis=(0, 1))
+        broken = (least > rows.high[own]) | (most < rows.low[own])
+        kept, values = np.nonzero(~broken[..., hard[own]].any(axis=2))
         if not np.array_equal(kept, np.arange(len(worlds))):
             worlds, true = worlds[kept], true[kept]
-        worlds[:, variable], true[:, own] = values, least[kept, :, values]
+        worlds[:, variable], true[:, own] = values, least[kept, values]
     fails = (true < rows.low) | (true > rows.high)
     events = np.hstack((worlds, fails))[~fails[:, hard].any(axis=1)]
     if not len(events):
