@@ -239,7 +239,8 @@ def _array_rows(program: Program, name: str, array: Any, kind: Kind | None) -> A
         totals = values.sum(predicate.labels, keepdims=True, where=~masked)
         totals = np.broadcast_to(totals, values.shape)[~masked]
         values[~masked] = weights_of(predicate, values[~masked], totals)
-    positions, scores = _positions(values.shape), values.ravel()
+    scores = values.ravel()
+    positions = (_small_positions if len(scores) <= SMALL_ARRAY else _positions)(values.shape)
     if np.count_nonzero(masked):
         positions, scores = positions.compress(~masked.ravel(), axis=1), values[~masked]
     rows = ArrayRows(axes, positions, scores)
@@ -320,13 +321,11 @@ def _axes(program: Program, name: str, shape: tuple[int, ...]) -> list[Sequence[
 
 
 def _positions(shape: tuple[int, ...]) -> Ints:
-    """By axis and cell. A stream has few shapes, so those of small arrays are kept."""
-    size = math.prod(shape)
-    indices = _kept_indices if size <= SMALL_ARRAY else np.indices
-    return indices(shape, np.int32).reshape(len(shape), size)
+    """By axis and cell."""
+    return np.indices(shape, np.int32).reshape(len(shape), math.prod(shape))
 
 
-_kept_indices = lru_cache(256)(np.indices)
+_small_positions = lru_cache(256)(_positions)  # a stream has few shapes
 
 
 def predicate_of(program: Program, name: str) -> Predicate:

@@ -129,14 +129,14 @@ class Training:
         gold = self.packed.gold()
 
         def of_part(instances: Ints, padded: Padded) -> Reading:
-            return loss.of(padded, gold if len(instances) == len(gold) else gold[instances])
+            return loss.of(padded, gold if len(instances) == len(gold) else gold.take(instances, 0))
 
         found = self._by_templates(of_part, loss.summing)
         slopes = _Slopes(self, found)
         for ground in self._by_grounding(found, loss.summing):
             states = _gold_of_variables(self.cells, gold, ground.network)
             slopes.add(ground, _loss_of(self.engine, ground, loss, states), loss.summing)
-        return Differentiable([found.totals.clip(0)], slopes.pull_back, slopes.notes)
+        return Differentiable([np.maximum(found.totals, 0)], slopes.pull_back, slopes.notes)
 
     def log_z(self, summing: Summing) -> Differentiable:
         found = self._by_templates(lambda _, padded: objectives.log_z(padded), summing)
@@ -204,7 +204,7 @@ class _Slopes:
         self.weights = training.weights or training.engine.weights
         self.totals, self.by_cell = found.totals, found.atoms  # the slope in the scaled score
         self.by_rule = np.zeros((self.cells.count, 0))
-        if training.weights is not None:
+        if training.weights is not None and len(self.weights.rules):
             self.by_rule = found.weights(len(self.weights.rules))
         # In the scales, through the scores that `:=` rules give and that have no cell.
         self.by_prior = np.zeros((self.cells.count, len(self.cells.program.predicates)))

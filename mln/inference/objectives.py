@@ -23,7 +23,7 @@ def likelihood(prepared: Prepared, gold: States) -> Reading:
     """Minus the log probability of the answers that match the gold, or else the nearest gold."""
     loss = prepared.sums_less_gold(prepared.potentials, gold)
     broken = loss.totals == np.inf
-    if broken.any():
+    if np.count_nonzero(broken):
         nearest, found = nearest_gold(prepared, gold, broken)
         loss = prepared.sums_less_gold(prepared.potentials, nearest)
         loss.tied, loss.mended = found.tied, True

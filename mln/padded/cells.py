@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -46,8 +46,11 @@ class Cells:
         """These instances, in rising order. The layout's masks are still those of them all."""
         if len(instances) == self.count:
             return self
-        scores, scored = self.scores[instances], self.scored[instances]
-        return replace(self, scores=scores, scored=scored, states=self.states[instances])
+        return Cells(
+            self.program, self.layout, self.scores.take(instances, 0),
+            self.scored.take(instances, 0), self.states.take(instances, 0), self.shared,
+            self.whole, self.has_open_facts,
+        )  # fmt: skip
 
     def instance(self, at: int) -> Instance:
         """Its id is its number. Its rows of scores are in the order of their cells."""
@@ -126,7 +129,7 @@ class Padded(Prepared):
     @cached_property
     def potentials(self) -> Potentials:  # type: ignore[override]
         scores, scales = self.cells.scores, self.weights.scales
-        if (scales != 1).any():
+        if any(scale != 1 for scale in scales.tolist()):
             scores = scores * self.cells.by_cell(scales)
         return Potentials(scores, self.weights.rules)
 

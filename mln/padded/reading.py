@@ -30,10 +30,11 @@ class BatchReading:
 
         self._answered = np.zeros(cells.count, bool)
         for (instances, _), reading in zip(self.parts, readings, strict=True):
-            found = np.isfinite(reading.totals)
-            self._answered[instances] = found if reading.tied is None else found & ~reading.tied
-        self.left = np.flatnonzero(~self._answered)
-        self.totals[self.left], self.atoms[self.left] = 0, 0
+            self._answered[instances] = True if reading.tied is None else ~reading.tied
+        self._answered &= np.isfinite(self.totals)
+        self.left = (~self._answered).nonzero()[0]
+        if len(self.left):
+            self.totals[self.left], self.atoms[self.left] = 0, 0
 
     @property
     def answered(self) -> Ints:

@@ -43,9 +43,10 @@ class NoTable(Exception):
 class Table(NamedTuple):
     """One predicate's scores in one instance."""
 
-    array: Floats
+    shape: tuple[int, ...]
+    scores: Floats  # of the flattened array
     rows: Sequence[Sequence[Any]]
-    places: Ints | slice  # of the rows, in the flattened array
+    places: Ints | slice  # of the rows, in that array
 
 
 class Member(NamedTuple):
@@ -75,10 +76,8 @@ class Stack:
         scored = np.zeros(scores.shape, bool)
         for name in scored_names:
             values, marks = layout.view(scores, name), layout.view(scored, name)
-            for at, member in enumerate(members):
-                array = member.scores[name].array
-                own: tuple[Any, ...] = (at, *map(slice, array.shape))
-                values[own], marks[own] = array, True
+            marks[...] = layout.unmasked(program.predicates[name].types, ~marks)
+            values[marks] = np.concatenate([member.scores[name].scores for member in members])
         self._in_range = np.abs(scores).max(axis=1) <= MAX_SCORE  # grounding names the others
         scores[~self._in_range] = 0
         states = scored.view(np.int8) + np.int8(FALSE)
@@ -127,17 +126,20 @@ class Stack:
         return ((at, self.members[at], totals[at], warnings[at]) for at in answered)
 
     def _true_atoms(self, found: BatchReading, name: str) -> list[list[tuple[Any, ...]]]:
-        """By member."""
-        true = self.cells.layout.view(found.atoms, name)
-        rows, counts = self.cells.layout.rows(name, true), true.reshape(len(true), -1).sum(axis=1)
-        return [
-            rows[start:end] for start, end in pairwise([0, *counts.astype(int).cumsum().tolist()])
-        ]
+        """By member. Members share the tuples, since making those takes most of the time."""
+        layout = self.cells.layout
+        true = layout.view(found.atoms, name).astype(bool, copy=False)
+        used = true.any(axis=0)
+        distinct, numbers = layout.rows(name, used), used.cumsum() - 1
+        members, cells = np.divmod(np.flatnonzero(true), used.size)
+        rows = list(map(distinct.__getitem__, numbers[cells].tolist()))
+        starts = members.searchsorted(np.arange(len(true) + 1)).tolist()
+        return [rows[start:end] for start, end in pairwise(starts)]
 
     def _values(self, found: BatchReading, at: int, name: str) -> np.ndarray:
         """What was found for each of a member's atoms, in the order in which they were given."""
         table, padded = self.members[at].scores[name], self.cells.layout.view(found.atoms[at], name)
-        return padded[*map(slice, table.array.shape)].ravel()[table.places]
+        return padded[*map(slice, table.shape)].ravel()[table.places]
 
 
 def stacks(program: Program, instances: Sequence[Instance], cache: Cache) -> Iterator[Stack]:
@@ -163,7 +165,7 @@ def stacks(program: Program, instances: Sequence[Instance], cache: Cache) -> Ite
         except (NoTable, OverflowError):
             continue
         size_class = sizes[number].bit_length() // 3  # so padding is at most eight times the data
-        widths = [table.array.shape[1:] for table in member.scores.values()] if scans else []
+        widths = [table.shape[1:] for table in member.scores.values()] if scans else []
         alike[size_class, *sorted(member.scores), *widths].append(member)
     for members in alike.values():
         if repays([sizes[member.number] for member in members]):
@@ -174,11 +176,13 @@ def _member(program: Program, number: int, instance: Instance) -> Member:
     """Every type must be declared or count from 0, and every atom must have a score. The facts must
     be of closed predicates, and about those same constants."""
     scores, facts, lengths = {}, {}, dict[str, int]()
-    if not instance.scores or not instance.scores.keys() <= set(program.open_predicates):
+    if not instance.scores:
         raise NoTable
     for name, rows in instance.scores.items():
+        if name not in program.open_predicates:
+            raise NoTable
         scores[name] = table = _table(program, name, rows)
-        for kind, length in zip(program.predicates[name].types, table.array.shape, strict=True):
+        for kind, length in zip(program.predicates[name].types, table.shape, strict=True):
             declared = program.domains.get(kind)
             if length != (len(declared) if declared else lengths.setdefault(kind, length)):
                 raise NoTable
@@ -198,22 +202,22 @@ def _member(program: Program, number: int, instance: Instance) -> Member:
 
 def _table(program: Program, name: str, rows: Sequence[Sequence[Any]]) -> Table:
     if isinstance(rows, ArrayRows):
-        shape = [len(axis) for axis in rows.axes]
-        if not 0 < len(rows) == math.prod(shape):
+        shape = tuple(map(len, rows.axes))
+        if not 0 < len(rows.scores) == math.prod(shape):
             raise NoTable
-        return Table(rows.scores.reshape(shape), rows, slice(None))
+        return Table(shape, rows.scores, rows, slice(None))
     arity = len(program.predicates[name].types)
     if not (isinstance(rows, ROW) and rows):
         raise NoTable
     _positions(program, name, _columns(rows[:1], arity + 1)[:-1])  # most that fail do so here
     *columns, numbers = _columns(rows, arity + 1)
     positions = _positions(program, name, columns)
-    shape = [last + 1 for last in positions.max(axis=1).tolist()]
+    shape = tuple(last + 1 for last in positions.max(axis=1).tolist())
     if math.prod(shape) != len(rows) or not set(map(type, numbers)) <= {int, float}:
         raise NoTable
     places, array = np.ravel_multi_index(tuple(positions), shape), np.full(len(rows), np.nan)
     array[places] = numbers  # a repeated row leaves a NaN, which is out of range
-    return Table(array.reshape(shape), rows, places)
+    return Table(shape, array, rows, places)
 
 
 def _columns(rows: Sequence[Any], width: int) -> list[tuple[Any, ...]]:

@@ -234,7 +234,7 @@ class TemplateBatch(Padded):
             self.template.counters, self._states, gold.take(self._cells, 1), self._cells, nowhere,
             columns, counts, totals,
         )  # fmt: skip
-        if partial.any():
+        if np.count_nonzero(partial):
             columns, gained = self._columns(potentials.holding(gold))
             logs, held_counts = self._read(self.template.circuit.sums, columns[partial])
             with np.errstate(invalid="ignore"):  # NaN where there is no answer at all
