@@ -9,7 +9,7 @@ import numpy as np
 
 from jointie.solvers.arrays import Bools, Floats, Ints, Offsets, read_only
 from jointie.solvers.edits import only_rows
-from jointie.solvers.kernels import interpretable, step, unsigned
+from jointie.solvers.kernels import interpretable, signed, step, unsigned
 from jointie.solvers.partition import Components
 from jointie.solvers.problem import Constraints, Problem
 
@@ -78,7 +78,7 @@ def objective(problem: Arrays, parts: Components, component: int, values: Bools)
         entry, end, true = problem.starts[row], problem.starts[row + 1], 0
         while entry < end:
             literal = unsigned(problem.literals[unsigned(entry)])
-            true += 1 if values[literal >> 1] != bool(literal & 1) else 0
+            true += signed(values[literal >> 1]) ^ (literal & 1)  # a branch would be mispredicted
             entry += 1
         holds = (problem.low[row] <= true) & (true <= problem.high[row])
         if holds == (problem.weights[row] < 0):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -88,14 +89,8 @@ class Problem:
     def __post_init__(self) -> None:
         """Kernels check nothing, so they would solve a wrong problem or crash."""
         _convert(self, np.float64, "scores", "weights")
-        for name, numbers, count in (
-            ("scores", self.scores, self.constraints.variables),
-            ("weights", self.weights, len(self.constraints)),
-        ):
-            if numbers.shape != (count,):
-                raise ValueError(f"expected {count} {name}, found the shape {numbers.shape}")
-            if np.isnan(numbers).any():
-                raise ValueError(f"expected numbers as {name}, found nan")
+        _check("scores", self.scores, self.constraints.variables)
+        _check("weights", self.weights, len(self.constraints.low))
 
     def violated(self, values: Bools) -> Bools:
         """Which rows cost something under the assignment."""
@@ -109,7 +104,16 @@ class Problem:
 def _convert(record: object, dtype: type, *fields: str) -> None:
     """Give these fields of a frozen record the one kind of array that kernels take."""
     for field in fields:
-        object.__setattr__(record, field, np.ascontiguousarray(getattr(record, field), dtype))
+        given = getattr(record, field)
+        if (converted := np.ascontiguousarray(given, dtype)) is not given:
+            object.__setattr__(record, field, converted)
+
+
+def _check(name: str, numbers: Floats, count: int) -> None:
+    if numbers.shape != (count,):
+        raise ValueError(f"expected {count} {name}, found the shape {numbers.shape}")
+    if count and math.isnan(numbers[numbers.argmax()]):  # which finds a NaN quicker than `isnan`
+        raise ValueError(f"expected numbers as {name}, found nan")
 
 
 class Status(IntEnum):
