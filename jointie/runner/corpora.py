@@ -12,11 +12,11 @@ from typing import Any
 
 from jointie import cache, data
 from jointie.mln.errors import InputError
+from jointie.mln.language.parser import load_program
 from jointie.runner.manifest import Experiment
 from jointie.runner.scoring import locate
 from jointie.task import Document, Settings, Split, Task
 from jointie.tasks import get_task
-from jointie.tasks.instances import Instances
 from jointie.validation import blaming
 
 SAMPLE = "sample"
@@ -50,12 +50,12 @@ class Fold:
 
 
 def task_of(experiment: Experiment, folder: Path) -> Task[Any]:
-    options = experiment.model_dump(include={"ignore", "kind"})
-    if experiment.task != Instances.name:
-        return get_task(experiment.task).with_options(**options)
-    if experiment.rules is None:
-        raise InputError("expected a 'task', or 'rules' for a corpus of plain instances")
-    return Instances(locate(experiment.rules, folder), **options)
+    task, options = get_task(experiment.task), experiment.model_dump(include={"ignore", "kind"})
+    if "rules" in task.options:  # it has no rules of its own
+        if experiment.rules is None:
+            raise InputError("expected a 'task', or 'rules' for a corpus of plain instances")
+        options["rules"] = locate(experiment.rules, folder)
+    return task.with_options(**options)
 
 
 def code_version(task: Task[Any]) -> str:
@@ -63,7 +63,8 @@ def code_version(task: Task[Any]) -> str:
     module = sys.modules[type(task).__module__]
     file = Path(module.__file__ or "")
     sources = sorted(file.parent.rglob("*.py")) if module.__package__ else [file]
-    given = task.program if isinstance(task, Instances) else None  # with what it includes
+    rules = task.options.get("rules")
+    given = rules and load_program(rules)  # with the files that it includes
     return cache.digest([task.name, task.version, sources, given, task.options])
 
 

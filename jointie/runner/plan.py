@@ -19,7 +19,6 @@ from jointie.runner.manifest import Experiment, Variant, merged
 from jointie.runner.provenance import engine_version, solver_version
 from jointie.runner.untuned import UntunedSystem, resolve
 from jointie.solvers.registry import solver_names
-from jointie.tasks.instances import Instances
 from jointie.validation import blaming, check_names
 
 BROWSED = 300  # documents in the report's browser, for each scorer of an experiment
@@ -135,8 +134,7 @@ class Plan:
         arguments: tuple[Any, ...],
         needs: Sequence[Job] = (),
     ) -> Job:
-        travels = isinstance(self.task, Instances) or self.experiment.ignore
-        task = self.task if travels else self.experiment.task
+        task = self.task if any(self.task.options.values()) else self.experiment.task
         if needs:  # scores outlive changes to the code; what is made from them does not
             key = [*key, self._code, [need.key for need in needs]]
         work = stages.WithTask(task, work, arguments)
@@ -144,7 +142,7 @@ class Plan:
 
     def _added_rules(self, variant: Variant) -> Path | None:
         """The user's rule file, which joins those of a task. Plain instances have no others."""
-        own = None if isinstance(self.task, Instances) else self.experiment.rules
+        own = None if "rules" in self.task.options else self.experiment.rules
         name = variant.rules or own
         return scoring.locate(name, self.folder) if name else None
 
