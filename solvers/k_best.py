@@ -177,13 +177,13 @@ def _by_fewer_rows(problem: Problem, k: int, solver: Solver, options: Options) -
     def ranking(kept: Bools, count: int) -> list[Solution]:
         """Empty unless it is proven."""
         fewer = only_rows(problem, np.flatnonzero(kept))
-        found = [solver.solve(fewer, clock.remaining(options))]
+        found = [best := solver.solve(fewer, clock.remaining(options))]
         if count > 1:
             listed = solver.rank(fewer, count, clock.remaining(options))
-            groups = np.zeros(len(found[0].statuses), np.int32)
+            groups = np.zeros(len(best.statuses), np.int32)
             if len(listed) < len(groups):
                 return []
-            found, _ = _rank(fewer, *found, listed, count, solver, clock.remaining(options), groups)
+            found, _ = _rank(fewer, best, listed, count, solver, clock.remaining(options), groups)
         return found if found[-1].status == Status.OPTIMAL else []
 
     def separate(kept: Bools, found: list[Solution]) -> Bools | None:

@@ -169,8 +169,10 @@ def ranked_trees(size: int, repeats: int) -> Iterator[Row]:
     words, rules = min(size, RANKED_WORDS), _plain_trees()
     scores = {"Head": _sentence(words)}
     ranked, best = partial(rules.k_best, scores, k=RANKS), partial(rules.best, scores)
-    answers = ranked()
-    agree = answers[0].true == best().true and all(it.status == "optimal" for it in answers)
+    answers = rules.k_best(scores, k=RANKS)
+    agree = answers[0].true == rules.best(scores).true and all(
+        it.status == "optimal" for it in answers
+    )
     yield row(
         "k-best", f"{RANKS} trees of {words} words", "our best tree",
         warm(ranked, repeats), warm(best, repeats), agree=agree,

@@ -6,6 +6,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from jointie.solvers import k_best as ranking
+from jointie.solvers.auto import Auto
 from jointie.solvers.components import split
 from jointie.solvers.contract import random_problem
 from jointie.solvers.edits import side_by_side
@@ -49,14 +50,26 @@ def test_many_independent_variables():
     assert [scores.sum() - each.objective for each in solutions] == [0, 1, 2, 3, 3, 4, 4]
 
 
+class Unlisting(Auto):
+    """It lists nothing at the first time of asking, as if the rows were too wide for a circuit."""
+
+    was_asked = False
+
+    def rank(self, problem, k, options):
+        listed = super().rank(problem, k, options) if self.was_asked else {}
+        self.was_asked = True
+        return listed
+
+
 @given(seeds, st.integers(2, 12))
 def test_ranking_by_fewer_rows_gives_the_same_losses(seed, k):
     problem = random_problem(seed, 8)
     expected = np.sort(worlds(problem)[2])[::-1][:k]
     assume(expected[0] > -np.inf)
-    losses, answers = zip(*ranking._by_fewer_rows(problem, k, None, Options()), strict=True)
-    assert list(map(problem.objective, answers)) == pytest.approx(expected[expected > -np.inf])
-    assert losses == pytest.approx(expected[0] - expected[expected > -np.inf], abs=1e-9)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ranking, "LARGE", 1)
+        solutions, _ = k_best(problem, k, Unlisting())
+    assert [each.objective for each in solutions] == pytest.approx(expected[expected > -np.inf])
 
 
 def test_a_long_chain_and_a_wide_grid_take_no_solve_but_the_first(monkeypatch):
@@ -70,9 +83,10 @@ def test_a_long_chain_and_a_wide_grid_take_no_solve_but_the_first(monkeypatch):
     assert (np.diff([each.objective for each in solutions]) <= 0).all()
 
 
-def test_a_named_solver_finds_every_answer_itself(monkeypatch):
-    monkeypatch.setattr(ranking, "compile_circuit", None)
-    assert len(k_best(grid(2), 5, get_solver("search")).solutions) == 5
+def test_a_solver_that_lists_nothing_finds_the_same_answers():
+    listed, split_up = (k_best(grid(2), 5, get_solver(name)) for name in ("auto", "highs"))
+    expected = [each.objective for each in listed.solutions]
+    assert [each.objective for each in split_up.solutions] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("solver", ["auto", "search"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -22,7 +23,8 @@ class Acyclic(GroundStructure):
         self._leave_out(self.on_cycles(self.codes == TRUE), _cycle_of_facts)
         loops = self.arcs[:, 0] == self.arcs[:, 1]
         self.add(Demands(self.codes[loops, None] ^ 1, self.arcs[loops], _no_cycle))
-        return bool(self.on_cycles(~loops).any())
+        has_both_orders = np.count_nonzero(~loops) > math.comb(len(self.constants), 2)  # of a pair
+        return bool(has_both_orders or self.on_cycles(~loops).any())
 
     def add_all(self) -> None:
         arcs = self.on_cycles(self.arcs[:, 0] != self.arcs[:, 1])
