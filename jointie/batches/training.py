@@ -234,7 +234,7 @@ class _Slopes:
             outer, self.by_cell, self.by_rule, cells.scores, cells.scored,
             cells.by_cell(self.weights.scales),
         )  # fmt: skip
-        priors = dict(zip(program.predicates, outer @ self.by_prior, strict=True))
+        priors = dict(zip(program.predicates, (outer @ self.by_prior).tolist(), strict=True))
         scales = [
             by_scale[cells.layout.spans.get(name, slice(0))].sum() + priors[name]
             for name in program.open_predicates

@@ -79,8 +79,8 @@ class Planner:
         if part := self.chain() or (None if self._fits_exactly() else self._padded()):
             yield part
             left[part[0]] = False
-        if left.any():
-            yield from self._exact(np.flatnonzero(left), summing)
+        if len(others := left.nonzero()[0]):
+            yield from self._exact(others, summing)
 
     def chain(self) -> Part | None:
         """One step for sequences of all lengths, if the rules are the same at every position."""
@@ -114,7 +114,7 @@ class Planner:
             ("keys", self._context),
             lambda: (needing_every_key(program), named_constants(program, shared)),
         )
-        instances = np.flatnonzero(self._cells.with_every_key(needed, named))
+        instances = self._cells.with_every_key(needed, named).nonzero()[0]
         if not len(instances):
             return None
         cells = self._cells.only(instances)

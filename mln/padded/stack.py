@@ -166,7 +166,7 @@ def stacks(program: Program, instances: Sequence[Instance], cache: Cache) -> Ite
             continue
         size_class = sizes[number].bit_length() // 3  # so padding is at most eight times the data
         widths = [table.shape[1:] for table in member.scores.values()] if scans else []
-        alike[size_class, *sorted(member.scores), *widths].append(member)
+        alike[size_class, *member.scores, *widths].append(member)
     for members in alike.values():
         if repays([sizes[member.number] for member in members]):
             yield Stack(program, members)

@@ -201,8 +201,10 @@ class TemplateBatch(Padded):
         self.template, self.warnings, self._threads = template, template.warnings, threads
         layout, padding = cells.layout, template.padding
         self._cells, places, _ = template.places(layout)  # by atom
-        self._states: States = np.zeros((cells.count, len(places)), np.int8)  # by instance and atom
-        if padding is not None:
+        self._states: States  # by instance and atom
+        if padding is None:
+            self._states = np.zeros((cells.count, len(places)), np.int8)
+        else:
             live = cells.states != FALSE
             switches = padding.states({name: layout.view(live, name) for name in layout.spans})
             self._states = np.concatenate((cells.states, *switches.values()), 1).take(places, 1)
