@@ -20,6 +20,7 @@ from jointie.validation import check_names, validated
 
 SHARES = 7  # a part that the corpus lacks is one of so many shares of its training documents
 FEW = 500  # entities; a seventh of fewer is too little to tune on, and is missed in training
+NO_CORPUS = re.compile(r"(?i)^(\.|readme|licen|dataset_info)|\.(mln|toml)$")
 
 Parts = dict[str, list[Passage]]
 
@@ -38,10 +39,12 @@ def splits(corpus: Path, options: Settings) -> list[Split[Passage]]:
     """The corpora's own parts, with any that they lack held out of their training documents."""
     chosen = validated(Options, options)
     corpora = _read([corpus, *map(Path, chosen.others)], chosen)
+    if chosen.last:
+        corpora = [_with_last(it, chosen.last) for it in corpora]
     incomplete = chosen.incomplete or chosen.marked is not None
     simulating = chosen.keep_mentions is not None
     # Tuning on marks that are missing would favour whatever finds least.
-    split = _divided(corpora, chosen.last, tuning=not (incomplete or simulating))
+    split = _divided(corpora, tuning=not (incomplete or simulating))
     if not split.train:
         raise InputError("there are no annotated documents to train on", Place(str(corpus)))
     split = replace(split, train=gold.learnable(split.train))
@@ -93,47 +96,51 @@ def _files(corpus: Path) -> list[coverage.File]:
     return files
 
 
-def _divided(corpora: list[Parts], last: int | None, tuning: bool) -> Split[Passage]:
+def _with_last(corpus: Parts, last: int) -> Parts:
+    if corpus.keys() != {"train"} or len(passages := corpus["train"]) <= 2 * last:
+        raise InputError(f"'last' needs a corpus of over {2 * last} documents, without parts")
+    rest, test = passages[:-last], passages[-last:]
+    return {"train": rest[:-last], "dev": rest[-last:], "test": test}
+
+
+def _divided(corpora: list[Parts], tuning: bool) -> Split[Passage]:
     """Without ``tuning``, the development documents are trained on."""
-    for corpus in corpora if last else ():
-        assert last is not None
-        if corpus.keys() != {"train"} or len(corpus["train"]) <= 2 * last:
-            raise InputError(f"'last' needs a corpus of over {2 * last} documents, without parts")
-        corpus["train"], rest = corpus["train"][: -2 * last], corpus["train"][-2 * last :]
-        corpus["dev"], corpus["test"] = rest[:last], rest[last:]
-    parts = {
-        it: [one for corpus in corpora for one in corpus.get(it, ())] for it in ("dev", "test")
-    }
+    train, dev, test = (
+        [it for corpus in corpora for it in corpus.get(part, ())]
+        for part in ("train", "dev", "test")
+    )
+    train = group_repeats(train)
+    few = not (dev or test) and sum(len(it.entities) for it in train) < FEW
     owners = [corpus for corpus in corpora for _ in corpus.get("train", ())]
-    train = group_repeats([it for corpus in corpora for it in corpus.get("train", ())])
-    few = not any(parts.values()) and sum(len(it.entities) for it in train) < FEW
-    if len({it.group for it in train}) <= 2 and not all(parts.values()):  # nothing can be spared
-        return Split(train, parts["dev"], parts["test"], few=few)
     held: set[str] = set()
-    for part in ("test", "dev") if tuning else ("test",):
-        lacking = (it for it, corpus in zip(train, owners, strict=True) if not corpus.get(part))
-        groups = {
-            it.group
-            for it in held_out([it for it in lacking if it.group not in held], SHARES)[0][0]
-        }
-        parts[part] += [it for it in train if it.group in groups]
-        held |= groups
+
+    def hold_out(part: str) -> list[Passage]:
+        """A share of the documents of the corpora that lack the part."""
+        pairs = zip(train, owners, strict=True)
+        spare = [it for it, corpus in pairs if not corpus.get(part) and it.group not in held]
+        share, _ = held_out(spare, SHARES)[0]
+        groups = {it.group for it in share}
+        held.update(groups)
+        return [it for it in train if it.group in groups]
+
+    if len({it.group for it in train}) > 2:  # else nothing can be spared
+        test += hold_out("test")
+        if tuning:
+            dev += hold_out("dev")
     train = [it for it in train if it.group not in held]
-    if not tuning:
-        train += parts.pop("dev")
-    return Split(train, parts.get("dev", []), parts["test"], few=few)
+    return Split(train, dev, test, few=few) if tuning else Split(train + dev, [], test, few=few)
 
 
 def _sources(corpus: Path, notes: Notes) -> list[tuple[str, Path]]:
     """What to read, each with its part. In a folder, a word of a name says the part."""
     if not corpus.is_dir() or any(corpus.glob("*.ann")):
         return [("train", corpus)]
-    children, brat = _visible(corpus), any(corpus.rglob("*.ann"))
+    children, brat = _annotations_in(corpus), any(corpus.rglob("*.ann"))
     words = {child: re.findall("[a-z]+", child.name.lower()) for child in children}
     named = {it: {formats.PARTS[w] for w in words[it] if w in formats.PARTS} for it in children}
     sources = []
     for child, parts in named.items():
-        other = re.match("(?i)readme|licen", child.name) or (brat and child.is_file())
+        other = brat and child.is_file()
         if not parts and not other and {"train"} not in named.values():
             parts = {"train"}
         if len(parts) != 1:
@@ -142,13 +149,17 @@ def _sources(corpus: Path, notes: Notes) -> list[tuple[str, Path]]:
             continue
         paths = [child]
         if child.is_dir() and not any(child.glob("*.ann")):
-            paths = [it for it in _visible(child) if it.is_dir() or not any(child.rglob("*.ann"))]
+            paths = [
+                it for it in _annotations_in(child) if it.is_dir() or not any(child.rglob("*.ann"))
+            ]
         sources += [(min(parts), path) for path in paths]
     return sources
 
 
-def _visible(folder: Path) -> list[Path]:
-    return [it for it in sorted(folder.iterdir()) if not it.name.startswith(".")]
+def _annotations_in(folder: Path) -> list[Path]:
+    """Without what users keep beside their annotations, such as rules or a model."""
+    children = (it for it in sorted(folder.iterdir()) if not NO_CORPUS.search(it.name))
+    return [it for it in children if not (it / "model.json").is_file()]
 
 
 def _with_distinct_ids(passages: list[Passage]) -> list[Passage]:

@@ -108,6 +108,12 @@ def test_five_examples_are_all_trained_on_and_the_rules_are_saved(train, five, t
     assert ("1999", "Year") in extracted(tmp_path / "model", "Ada joined Dell in 1999.")
 
 
+def test_rules_and_a_model_may_lie_beside_the_annotations(train, five, tmp_path):
+    for _ in range(2):
+        done = train(tmp_path, rules="1 Start(a, 0) => Entity(a, Person)")
+        assert done.code == 0 and "all 5 documents" in done.out and "left out" not in done.err
+
+
 def test_development_documents_correct_the_weight_of_a_wrong_rule(train, tmp_path):
     rules = '[Label] "wrong" 4 Start(a, 0) => !Entity(a, Person)\n'
     assert train("sample", rules=rules).code == 0
