@@ -25,6 +25,7 @@ from jointie.solvers.arrays import Floats, Ints
 Stream = Iterator[Instance | InputError]
 
 SMALLEST_PROBABILITY = 1e-12  # a model's 0 or 1 is rounding, which must not overrule the rules
+LARGEST_TOTAL = 1.05  # of a `?` key's probabilities; anything over 1 is rounding
 LEAST_FLOAT32 = -3e38  # just above that of float32 and bfloat16, which may arrive in a wider type
 SMALL_ARRAY = 10_000  # cells
 
@@ -266,6 +267,11 @@ def weights_of(predicate: Predicate, probabilities: Floats, totals: Floats) -> F
     """
     if len(odd := probabilities[~((probabilities >= 0) & (probabilities <= 1))]):
         raise InputError(f"expected probabilities for {predicate.name}, found {odd[0]}")
+    if predicate.optional and (most := totals.max(initial=0)) > LARGEST_TOTAL:
+        raise InputError(
+            f"a key of {predicate.name} has at most one label, but its probabilities add up to"
+            f" {most:.3g}. If each label has a sigmoid of its own, give the logits instead"
+        )
     exactly_one = predicate.labels and not predicate.optional
     against = 1 if exactly_one else np.maximum(1 - totals, SMALLEST_PROBABILITY)
     return np.log(np.maximum(probabilities, SMALLEST_PROBABILITY) / against)

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jointie import InputError, Instance, Rules, read_instances
+from jointie import Batch, InputError, Instance, Rules, read_instances
 
 LINKS = "Link(node, node)"
 TYPED = """
@@ -203,3 +203,13 @@ def test_arrays_give_the_answers_of_their_rows(seed, kind, mark):
         return [(answer.true, round(answer.score, 9)) for answer in found]
 
     assert answers(arrays) == answers(rows) == answers([arrays[0], *rows[1:]])
+
+
+def test_the_probabilities_of_an_optional_key_cannot_add_up_to_more_than_one():
+    rules, shares = Rules.parse("Type(span, type?)"), np.array([[0.7, 0.6]])
+    rows = [(0, "A", 0.7), (0, "B", 0.6)]
+    for scores in ({"Type": rows}, {"Type": shares}, Batch({"Type": shares[None]})):
+        with pytest.raises(InputError, match=r"add up to 1\.3"):
+            rules.best(scores, kind="probabilities")
+    rounded = {"Type": np.array([[0.34, 0.34, 0.33]])}
+    assert rules.best(rounded, kind="probabilities").status == "optimal"
