@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from copy import copy
 from dataclasses import replace
+from typing import Any
 
 from jointie.evaluation.tally import Tally
 from jointie.mln.constants import text_of
@@ -13,7 +14,7 @@ from jointie.mln.engine import Engine
 from jointie.mln.errors import InputError, setting, unknown
 from jointie.mln.inference.gold import closed_pairs, labels_of, read_gold
 from jointie.mln.instance import Atoms, Instance
-from jointie.mln.language.inverses import in_one_spelling
+from jointie.mln.language.inverses import in_one_spelling, spellings
 from jointie.mln.language.syntax import Predicate, Program
 from jointie.task import Counts
 
@@ -22,6 +23,7 @@ ALL, EXACT = "all", "exact"  # every predicate together; the instances that are 
 NONE = {"none", "null", "nil", "norelation", "norel", "nolabel", "notype", "noentity", "nonentity"}
 PERHAPS_NONE = {"o", "n", "na", "other", "others", "outside", "neg", ""}
 FEWEST = 20  # atoms of a predicate, before one label's share of them means anything
+UNCOUNTED = Counts(0, 0, 0, 0)
 
 Row = tuple[str, ...]
 UserMetric = Callable[[Atoms, Atoms], float]
@@ -76,6 +78,15 @@ def label_column(predicate: Predicate) -> int | None:
     return None if predicate.types[-1] in predicate.types[:-1] else -1
 
 
+def atom_labels(program: Program | None, name: str, row: Sequence[Any]) -> set[str]:
+    """The constants that ``ignore`` may name. The others are things, such as the token 0."""
+    if not (program and name in program.predicates):
+        return set(map(text_of, row[-1:]))
+    labels, types = program.predicates[name].labels, program.predicates[name].types
+    columns = labels or [at for at, kind in enumerate(types) if types.count(kind) == 1]
+    return {text_of(row[at]) for at in columns}
+
+
 def _unscored(scores: Atoms) -> Atoms:
     return {name: [row[:-1] for row in rows] for name, rows in scores.items()}
 
@@ -94,7 +105,7 @@ def count_atoms(
 ) -> dict[str, Counts]:
     """By predicate that the instance's gold labels, and for all of them together.
 
-    Facts were not the model's to find, so they are not counted, nor atoms with a constant in
+    Facts were not the model's to find, so they are not counted, nor atoms with a label in
     ``ignore``. ``clustered`` names the predicates under `#equivalence`, where there are no rules.
     """
     gold = {name: rows for name, rows in (instance.gold or {}).items() if rows is not None}
@@ -104,21 +115,34 @@ def count_atoms(
         _comparable(program, atoms, instance.facts, clustered) for atoms in ({}, gold, true)
     )
     counts, labelled = {}, {}
+    all_right, all_answered = {}, {}
     for name in gold:
         right, answered = wanted[name], found[name]
         if program and name in program.predicates:
             right = _one_label_each(program.predicates[name], right, answered)
-        right, answered = (
-            {row for row in rows - given[name] if not any(it in ignore for it in row)}
-            for rows in (right, answered)
-        )
+        right, answered = right - given[name], answered - given[name]
+        if ignore:
+            right, answered = (
+                {row for row in rows if atom_labels(program, name, row).isdisjoint(ignore)}
+                for rows in (right, answered)
+            )
         counts[name] = _counts(right, answered)
+        all_right[name], all_answered[name] = right, answered
         for label in sorted({row[-1] for row in right | answered}) if by_label else ():
             sides = ({row for row in rows if row[-1] == label} for rows in (right, answered))
             labelled[f"{name}[{label}]"] = _counts(*sides)
-    total = Counts(*(sum(each[at] for each in counts.values()) for at in range(4)))
+    total = _counts(_pooled(program, all_right), _pooled(program, all_answered))
     is_exact = total.correct == total.predicted == total.gold
-    return {**counts, **labelled, ALL: total, EXACT: _share(1.0 if is_exact else 0.0)}
+    exact = _share(1.0 if is_exact else 0.0) if gold else UNCOUNTED
+    return {**counts, **labelled, ALL: total, EXACT: exact}
+
+
+def _pooled(program: Program | None, atoms: dict[str, set[Row]]) -> set[tuple[str, Row]]:
+    """Each atom once, also where `#inverse` spells it with two predicates."""
+    pooled = {(name, row) for name, rows in atoms.items() for row in rows}
+    if program and any(it.left.predicate != it.right.predicate for it in program.inverses):
+        return {min(spellings(program, *atom)) for atom in pooled}
+    return pooled
 
 
 def _comparable(
@@ -147,7 +171,7 @@ def _one_label_each(predicate: Predicate, gold: set[Row], answered: set[Row]) ->
     return set(chosen.values())
 
 
-def _counts(gold: set[Row], answered: set[Row]) -> Counts:
+def _counts(gold: set[Any], answered: set[Any]) -> Counts:
     correct = len(gold & answered)
     return Counts(correct, len(answered), correct, len(gold))
 
@@ -204,7 +228,9 @@ class Metric:
         if not callable(self.metric):
             by_label = self.key.endswith(".macro_f1")
             return count_atoms(self.program, instance, true, self.ignore, by_label=by_label)
-        return {ALL: _share(float(self.metric(instance.gold or {}, true)))}
+        if not instance.gold:
+            return {ALL: UNCOUNTED}
+        return {ALL: _share(float(self.metric(instance.gold, true)))}
 
     def tally(self, answers: Iterable[Atoms]) -> Tally:
         counts = [self.count(at, true) for at, true in enumerate(answers)]

@@ -42,12 +42,14 @@ def spellings(program: Program, predicate: str, constants: Sequence[Any]) -> lis
 def in_one_spelling(
     program: Program, atoms: Mapping[str, Sequence[Sequence[Any]]]
 ) -> dict[str, list[tuple[Any, ...]]]:
-    """Each atom once, in the spelling that sorts first, so that gold and answers compare."""
+    """Each atom once under each of its predicates, in the spelling that sorts first there, so that
+    gold and answers compare."""
     found: dict[str, dict[Spelling, tuple[Any, ...]]] = {name: {} for name in atoms}
     for name, rows in atoms.items():
         for row in rows:
-            first = min(spellings(program, name, row), key=as_texts)
-            found.setdefault(first[0], {}).setdefault(as_texts(first), first[1])
+            last_first = sorted(spellings(program, name, row), key=as_texts, reverse=True)
+            for first in dict(last_first).items():
+                found.setdefault(first[0], {}).setdefault(as_texts(first), first[1])
     return {name: list(rows.values()) for name, rows in found.items()}
 
 

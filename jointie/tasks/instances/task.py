@@ -12,6 +12,8 @@ from pydantic import BaseModel
 
 from jointie.evaluation.atoms import (
     ALL,
+    UNCOUNTED,
+    atom_labels,
     check_atoms,
     count_atoms,
     none_labels,
@@ -81,13 +83,13 @@ class GivenScores(Scorer[Case]):
         return cls()
 
 
-def _instance(scores: Scores, settings: Settings) -> Instance:
+def _instance(program: Program, scores: Scores, settings: Settings) -> Instance:
     """A predicate's bias goes to those of its atoms that count."""
     biased, ignore = dict(scores["scores"]), set(scores["ignore"])
     for name, rows in scores["scores"].items():
         if bias := settings.get(BIAS + name):
             biased[name] = [
-                [*atom, float(score) + (bias if ignore.isdisjoint(map(text_of, atom)) else 0)]
+                [*atom, float(score) + (0 if ignore & atom_labels(program, name, atom) else bias)]
                 for *atom, score in rows
             ]
     return Instance(biased, scores["facts"])
@@ -96,7 +98,7 @@ def _instance(scores: Scores, settings: Settings) -> Instance:
 def _local_answers(program: Program, scores: Sequence[Scores]) -> list[Atoms]:
     from jointie.mln.inference.explain import local_values
 
-    networks = Engine(program).networks(_instance(each, {}) for each in scores)
+    networks = Engine(program).networks(_instance(program, each, {}) for each in scores)
     return [true for network in networks for true in network.true_atoms(local_values(network))]
 
 
@@ -116,7 +118,7 @@ class Pipeline(Baseline):
 
 def _systems(rules: Path, program: Program) -> dict[str, System | Baseline]:
     """All but `pipeline` and `ilp` are tuned as `Rules.tune` does it, in what bears on them."""
-    grid, ilp = grid_for(program), System(rules, _instance)
+    grid, ilp = grid_for(program), System(rules, partial(_instance, program))
     of_scores = only(grid, BIAS, "scale.")
     return {
         "pipeline": Pipeline(partial(_local_answer, program), program=program),
@@ -134,7 +136,7 @@ def _systems(rules: Path, program: Program) -> dict[str, System | Baseline]:
 class Instances(Task[Case]):
     """Without rules it can only read and count.
 
-    Atoms with a constant in ``ignore`` are not counted; by default, those with a label for "none".
+    Atoms with a label in ``ignore`` are not counted; by default, those with a label for "none".
     ``kind`` says what the scores are.
     """
 
@@ -214,12 +216,12 @@ class Instances(Task[Case]):
 
     def labels(self, document: Case) -> set[str]:
         """The empty string is one, so that to ignore it alone counts every label."""
-        rows = (row for rows in document.gold.values() for row in rows or ())
-        return {"", *(text_of(constant) for row in rows for constant in row)}
+        atoms = ((name, row) for name, rows in document.gold.items() for row in rows or ())
+        return {""}.union(*(atom_labels(self.program, name, row) for name, row in atoms))
 
     def count(self, gold: Case, predicted: Case) -> dict[str, Counts]:
         ignore, clustered = gold.ignore | predicted.ignore, gold.clustered | predicted.clustered
-        unlabelled = dict.fromkeys(self.predicates, Counts(0, 0, 0, 0))
+        unlabelled = dict.fromkeys(self.predicates, UNCOUNTED)
         return unlabelled | count_atoms(self.program, gold, predicted.gold, ignore, clustered)
 
     def markup(self, document: Case) -> Markup:
@@ -230,7 +232,9 @@ class Instances(Task[Case]):
                 {tuple(map(text_of, row)) for row in each or ()}
                 for each in (rows, document.facts.get(name))
             )
-            for row in filter(document.ignore.isdisjoint, sorted(true - given)):
+            for row in sorted(true - given):
+                if document.ignore & atom_labels(self.program, name, row):
+                    continue
                 atom = atom_text(name, row)
                 highlights.append(Highlight(len(text), len(text) + len(atom), name))
                 text += f"{atom}  "

@@ -164,3 +164,30 @@ def test_an_unlabelled_predicate_is_not_counted():
 def test_every_tuned_system_gets_a_bias():
     for name, system in Instances(EXAMPLE / "rules.mln").systems.items():
         assert ("bias.Entity" in system.grid) == (name not in ("pipeline", "ilp"))
+
+
+@pytest.mark.parametrize("labelled", [["Parent"], ["Child"], ["Parent", "Child"]])
+def test_an_inverse_of_two_predicates_counts_under_each_and_once_in_all(tmp_path, labelled):
+    rules = tmp_path / "rules.mln"
+    rules.write_text("Parent(e, e) Child(e, e) Old(e) #inverse Parent(a, b) = Child(b, a)")
+    spelt = {"Parent": [[1, 2]], "Child": [[2, 1]]}
+    gold = {"Old": [[1]], **{name: spelt[name] for name in labelled}}
+    found = score(gold, {"true": {"Parent": [[1, 2]]}}, rules=rules)
+    assert [found[f"{name}.f1"] for name in labelled] == [1] * len(labelled)
+    assert (found["all.precision"], found["all.recall"]) == (1, 0.5)
+
+
+def test_a_thing_that_is_spelt_like_an_ignored_label_is_counted(tmp_path):
+    rules = tmp_path / "rules.mln"
+    rules.write_text("Tag(token, tag!) Link(token, token)")
+    gold = {"Tag": [[0, 1], [1, 0]], "Link": [[1, 0]]}
+    found = score(gold, {"true": gold}, ignore=["0"], rules=rules)
+    assert found["Tag.f1"] == found["Link.f1"] == 1
+    words = {"Tag": [["O", "B"], ["dear", "O"]]}
+    assert score(words, {"true": words})["Tag.f1"] == 1
+
+
+def test_an_unlabelled_instance_is_no_exact_match():
+    gold = [{"id": "1", "gold": {"Pick": [[1]]}}, {"id": "2", "gold": {"Pick": None}}]
+    answers = [{"id": it["id"], "true": {"Pick": [[2]]}} for it in gold]
+    assert jointie.score("instances", gold, answers)["exact.f1"] == 0
