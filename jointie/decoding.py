@@ -24,14 +24,14 @@ def records(
     if method is not None:
         engine = engine.sharing(FIRST_SHARE)
         marginals = engine.marginals(network, method, samples)
-    if k is None:
+    rankings = [] if k is None else engine.k_best(network, k)
+    if k is None or engine.program.thresholds:  # their answer need not have the highest score
         lines = [answer.json() for answer in engine.best(network, marginals)]
     else:
-        lines = []
-        for answers in engine.k_best(network, k):
-            found = (answer.json() for answer in answers if answer.score is not None)
-            ranked = [{key: one[key] for key in ("status", "score", "true")} for one in found]
-            lines.append(answers[0].json() | {"k_best": ranked})
+        lines = [answers[0].json() for answers in rankings]
+    for line, answers in zip(lines, rankings, strict=False):
+        found = (answer.json() for answer in answers if answer.score is not None)
+        line["k_best"] = [{key: one[key] for key in ("status", "score", "true")} for one in found]
     for line, one in zip(lines, marginals or (), strict=False):
         line |= {"marginals": one.probabilities, "method": one.method}
         line |= {"log_z": one.log_z, "error": one.error}

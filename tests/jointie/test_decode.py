@@ -146,3 +146,10 @@ def test_running_out_of_memory_is_one_line(decode, monkeypatch):
     result = decode(LINE)
     assert (result.code, result.err.count("\n")) == (1, 1)
     assert result.err.startswith("error: out of memory")
+
+
+def test_a_ranking_leaves_the_answer_of_a_threshold_as_it_is(decode):
+    instance = json.dumps({"id": "1", "scores": {"Pick": [[1, -0.5]]}})
+    [line] = decode(instance, "--k-best", 2, rules="Pick(x) #threshold Pick 0.3").lines
+    assert line["true"] == {"Pick": [[1]]}
+    assert [answer["score"] for answer in line["k_best"]] == [0, -0.5]
