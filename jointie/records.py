@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from jointie.mln.errors import InputError, Place
 from jointie.mln.formats import jsonl
+
+T = TypeVar("T")
 
 
 class Located(NamedTuple):
@@ -30,6 +32,15 @@ class Located(NamedTuple):
         except InputError as error:
             record = "" if self.place.line else f"record {self.name}: "
             raise InputError(record + error.message, self.place) from None
+
+
+def parse_each(records: Iterable[Located], parse: Callable[[Located], T]) -> list[T]:
+    """An error names its record."""
+    parsed = []
+    for record in records:
+        with record.blamed():
+            parsed.append(parse(record))
+    return parsed
 
 
 def numbered(values: Iterable[Any], file: str) -> list[Located]:

@@ -21,13 +21,13 @@ from jointie.mln.formats.jsonl import raising
 from jointie.mln.grounding import MAX_SIZE
 from jointie.mln.grounding.network import Network
 from jointie.mln.grounding.shared import with_facts
-from jointie.mln.instance import Answer, Instance
+from jointie.mln.instance import Answer, Instance, Kind
 from jointie.mln.language.parser import load_program, parse_program
 from jointie.mln.language.printer import atom_text, program_text
 from jointie.mln.language.syntax import Program
 from jointie.mln.language.weights import reweighted
 from jointie.mln.notes import Notes
-from jointie.scores import Kind, many_instances, one_instance, plain
+from jointie.scores import many_instances, one_instance, plain
 from jointie.solvers.solver import Solver
 
 if TYPE_CHECKING:

@@ -16,8 +16,7 @@ from jointie.mln.errors import InputError, setting, unknown
 from jointie.mln.formats.jsonl import KEYS, instances_or_errors, parse_instance
 from jointie.mln.grounding import batched
 from jointie.mln.grounding.given import NUMBERS, ROW, ArrayRows, error_in
-from jointie.mln.instance import KINDS, Instance
-from jointie.mln.instance import Kind as Kind
+from jointie.mln.instance import KINDS, Instance, Kind
 from jointie.mln.language.syntax import Predicate, Program, is_numeric
 from jointie.mln.tables import is_table, rows_of
 from jointie.solvers.arrays import Floats, Ints
@@ -177,7 +176,7 @@ def check_kind(kind: Kind | None) -> None:
 def flatten(program: Program, predicate: str, scores: Any) -> tuple[list[tuple[Any, ...]], Any]:
     """The candidates' constants, and their scores in a list or a flat array or tensor."""
     if is_table(scores):
-        scores = rows_of(scores, predicate_of(program, predicate), scored=True)
+        scores = rows_of(scores, program.predicate(predicate), scored=True)
     if isinstance(scores, Mapping) or _has_labels(scores):
         entries = list(_entries(scores))
         return [key for key, _ in entries], [score for _, score in entries]
@@ -224,13 +223,13 @@ def _scored(program: Program, name: str, scores: Any, kind: Kind | None) -> Any:
     if kind == "probabilities":
         if odd := [number for number in numbers if not isinstance(number, int | float)]:
             raise InputError(f"expected probabilities for {name}, found {odd[0]!r}")
-        predicate, shares = predicate_of(program, name), np.array(numbers, float)
+        predicate, shares = program.predicate(name), np.array(numbers, float)
         numbers = weights_of(predicate, shares, _key_totals(predicate, constants, shares)).tolist()
     return [(*row, number) for row, number in zip(constants, numbers, strict=True)]
 
 
 def _array_rows(program: Program, name: str, array: Any, kind: Kind | None) -> Any:
-    predicate, masking = predicate_of(program, name), least(array)
+    predicate, masking = program.predicate(name), least(array)
     array = array.detach().cpu().double() if hasattr(array, "detach") else array
     if (values := np.asarray(array)).dtype.kind not in "fiu":
         raise InputError(f"expected numbers as the scores of {name}, found {values.dtype}")
@@ -297,7 +296,7 @@ def atom_rows(program: Program, name: str, atoms: Any) -> Any:
     if not hasattr(atoms, "shape"):
         return atoms
     if is_table(atoms):
-        return rows_of(atoms, predicate_of(program, name), scored=False)
+        return rows_of(atoms, program.predicate(name), scored=False)
     if "bool" in str(atoms.dtype) and _has_labels(atoms):
         return list(atoms.index[atoms])
     if "bool" in str(atoms.dtype).lower():
@@ -318,7 +317,7 @@ def _atoms_where(program: Program, name: str, mask: Any) -> list[tuple[Any, ...]
 
 def _axes(program: Program, name: str, shape: tuple[int, ...]) -> list[Sequence[Any]]:
     """An array's axis counts from 0, or follows its type's declared constants."""
-    types, domains = predicate_of(program, name).types, program.domains
+    types, domains = program.predicate(name).types, program.domains
     axes = [domains.get(kind) or range(size) for kind, size in zip(types, shape, strict=False)]
     if len(shape) != len(types) or tuple(map(len, axes)) != shape:
         sizes = ", ".join(str(len(domains[kind])) if domains.get(kind) else kind for kind in types)
@@ -332,9 +331,3 @@ def _positions(shape: tuple[int, ...]) -> Ints:
 
 
 _small_positions = lru_cache(256)(_positions)  # a stream has few shapes
-
-
-def predicate_of(program: Program, name: str) -> Predicate:
-    if name not in program.predicates:
-        raise unknown("predicate", str(name), program.predicates)
-    return program.predicates[name]

@@ -11,7 +11,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from jointie.mln.errors import InputError, setting, unknown
-from jointie.mln.grounding import MAX_SIZE, TooLarge, batched, ground, ground_evidence
+from jointie.mln.grounding import MAX_SIZE, TooLarge, batched, ground
 from jointie.mln.grounding.network import Network
 from jointie.mln.inference.best import answers_of, waive_fewest
 from jointie.mln.inference.choice import solver_of
@@ -91,9 +91,8 @@ class Engine:
         after ``seconds``.
         """
         lazy = not (whole or self.chosen_solver.grounds_rules)
-        make: Callable[..., Network] = ground_evidence if isinstance(data, Evidence) else ground
         seconds = self.time_limit if lazy and not learning else seconds
-        return make(
+        return ground(
             self.program, data, limit=self.max_size, learning=learning, lazy=lazy, seconds=seconds
         )
 

@@ -12,7 +12,7 @@ from jointie.mln.errors import InputError, Place, unknown
 from jointie.mln.language.inverses import spellings
 from jointie.mln.language.printer import atom_text
 from jointie.mln.language.syntax import NO_DECLARATIONS, Predicate, Program
-from jointie.mln.printable import highlighted_atoms
+from jointie.mln.printable import Printable, highlighted_atoms
 from jointie.mln.tables import Tabular, atom_record, column_names, graph, groups_of, is_table
 
 Atoms = Mapping[str, Sequence[Sequence[Any]]]
@@ -74,7 +74,7 @@ class Instance:
 
 
 @dataclass
-class Answer(Tabular):
+class Answer(Printable, Tabular):
     """The atoms that inference makes true in one instance.
 
     ``warnings`` has a line for each doubt about the input, such as a label that the data lacks,
@@ -168,9 +168,6 @@ class Answer(Tabular):
 
     def __str__(self) -> str:
         return "\n  ".join([_heading(self), *listing(self), *_remarks(self)])
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        printer.text(str(self))
 
     def _repr_html_(self) -> str:
         notes = [*_clusters(self), *_remarks(self), _heading(self)]

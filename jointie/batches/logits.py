@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from jointie.batches.batch import is_tensor
 from jointie.mln.errors import InputError
-from jointie.scores import Kind
+from jointie.mln.instance import Kind
 
 Read = TypeVar("Read")
 

@@ -23,7 +23,6 @@ from jointie.scores import (
     atom_rows,
     check_kind,
     least,
-    predicate_of,
     refuse_probabilities,
     weights_of,
 )
@@ -241,7 +240,7 @@ def _facts(program: Program, batch: Batch) -> tuple[dict[str, Bools], dict[str, 
     """Those that are arrays by instance, and those that are rows for all the instances."""
     arrays, listed = {}, {}
     for name, given in _fields(batch, "facts").items():
-        arity = len(predicate_of(program, name).types)
+        arity = len(program.predicate(name).types)
         if "bool" in str(getattr(given, "dtype", "")) and len(given.shape) != arity:
             arrays[name] = as_numpy(given)
         else:

@@ -18,7 +18,7 @@ from jointie.mln.formats.export import export
 from jointie.mln.formats.jsonl import read_instances
 from jointie.mln.formats.tuffy.evidence import read_evidence
 from jointie.mln.formats.tuffy.query import Query
-from jointie.mln.grounding import ground, ground_evidence
+from jointie.mln.grounding import ground
 from jointie.mln.grounding.network import Network
 from jointie.mln.instance import Instance
 from jointie.mln.language.parser import load_program
@@ -70,7 +70,7 @@ class Case:
         program = load_program(rules)
         evidence = read_evidence(facts, program)
         evidence.constants = Query(program, [query], "").constants
-        return ground_evidence(program, evidence)
+        return ground(program, evidence)
 
 
 def generated(size: int) -> list[Workload]:

@@ -20,6 +20,7 @@ from jointie.cli.options import (
     given,
     kind_name,
 )
+from jointie.cli.tune import RulesOut
 
 
 class Method(StrEnum):
@@ -35,9 +36,7 @@ class Towards(StrEnum):
 def command(
     rules: Annotated[Path, Argument(help="The rule file.")],
     instances: InstancesFile,
-    out: Annotated[
-        Path | None, Option(metavar="FILE", dir_okay=False, help="Where to write the rules.")
-    ] = None,
+    out: RulesOut = None,
     method: Annotated[Method, Option(help="What to optimise.")] = Method.likelihood,
     deviation: Annotated[float, Option(help="Of the Gaussian prior; smaller pulls harder.")] = 2.0,
     towards: Annotated[Towards, Option(help="Where the prior pulls a weight.")] = Towards.zero,

@@ -173,8 +173,9 @@ def _groups(columns: Columns) -> Iterator[Family]:
             yield Family("group", Pattern((), (head, member), context))
     for link, owner, atom, head in _neighbours(columns):
         yield Family("group", Pattern((atom, owner), (link, head)))
-    for fact, predicate in itertools.product(columns.closed, columns.open):
-        for at, column in _joins(fact, predicate) if len(fact.types) == 2 else ():
+    binary = [fact for fact in columns.closed if len(fact.types) == 2]
+    for fact, predicate in itertools.product(binary, columns.open):
+        for at, column in _joins(fact, predicate):
             head, context = _joined(columns, predicate, column, B, "s")
             link, owner = _link(fact, 1 - at)
             yield Family("group", Pattern((owner,), (link, head), context))

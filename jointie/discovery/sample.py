@@ -84,9 +84,8 @@ class Sample:
             for row in list(atoms[name]):
                 for other, respelt in spellings(program, name, row):
                     atoms[other].append(respelt)
-        for structure in program.structures:
-            if structure.kind == "equivalence":
-                atoms[structure.predicate] = closed_pairs(atoms[structure.predicate])
+        for name in program.clustered_predicates:
+            atoms[name] = closed_pairs(atoms[name])
         return self._facts[at].new_child({name: Table(rows) for name, rows in atoms.items()})
 
     def _own_tables(self, instance: Instance) -> dict[str, Table]:

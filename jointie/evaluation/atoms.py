@@ -8,7 +8,7 @@ from copy import copy
 from dataclasses import replace
 from typing import Any
 
-from jointie.evaluation.tally import Tally
+from jointie.evaluation.tally import ENDINGS, Tally
 from jointie.mln.constants import text_of
 from jointie.mln.engine import Engine
 from jointie.mln.errors import InputError, setting, unknown
@@ -109,8 +109,8 @@ def count_atoms(
     ``ignore``. ``clustered`` names the predicates under `#equivalence`, where there are no rules.
     """
     gold = {name: rows for name, rows in (instance.gold or {}).items() if rows is not None}
-    structures = program.structures if program else ()
-    clustered = {*clustered, *(it.predicate for it in structures if it.kind == "equivalence")}
+    if program:
+        clustered = {*clustered, *program.clustered_predicates}
     given, wanted, found = (
         _comparable(program, atoms, instance.facts, clustered) for atoms in ({}, gold, true)
     )
@@ -128,9 +128,10 @@ def count_atoms(
             )
         counts[name] = _counts(right, answered)
         all_right[name], all_answered[name] = right, answered
-        for label in sorted({row[-1] for row in right | answered}) if by_label else ():
-            sides = ({row for row in rows if row[-1] == label} for rows in (right, answered))
-            labelled[f"{name}[{label}]"] = _counts(*sides)
+        if by_label:
+            for label in sorted({row[-1] for row in right | answered}):
+                sides = ({row for row in rows if row[-1] == label} for rows in (right, answered))
+                labelled[f"{name}[{label}]"] = _counts(*sides)
     total = _counts(_pooled(program, all_right), _pooled(program, all_answered))
     is_exact = total.correct == total.predicted == total.gold
     exact = _share(1.0 if is_exact else 0.0) if gold else UNCOUNTED
@@ -240,9 +241,8 @@ class Metric:
 def _key(program: Program, metric: str | UserMetric) -> str:
     if callable(metric):
         return f"{ALL}.precision"  # the plain mean, which may also be negative
-    endings = ("f1", "precision", "recall")
-    keys = {ending: f"{ALL}.{ending}" for ending in endings} | {EXACT: f"{EXACT}.f1"}
-    own = [f"{name}.{it}" for name in program.open_predicates for it in (*endings, "macro_f1")]
+    keys = {ending: f"{ALL}.{ending}" for ending in ENDINGS} | {EXACT: f"{EXACT}.f1"}
+    own = [f"{name}.{it}" for name in program.open_predicates for it in (*ENDINGS, "macro_f1")]
     keys |= {key: key for key in (*keys.values(), *own)}
     if metric not in keys:
         raise unknown("metric", metric, keys)

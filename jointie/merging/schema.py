@@ -7,15 +7,15 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from jointie.mln.errors import InputError, Place
 from jointie.mln.files import read_text
 from jointie.mln.language.printer import spell
+from jointie.tasks.spans.formats.reading import Label
 from jointie.tasks.spans.schema import DECLARATIONS, ENDS
 from jointie.validation import Strict, blaming, check_names, validated
 
-Label = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Types = Annotated[list[Label], BeforeValidator(lambda it: [it] if isinstance(it, str) else it)]
 
 

@@ -36,7 +36,9 @@ def grid_for(program: Program) -> dict[str, Sequence[Any]]:
         grid[f"scale.{name}"] = [program.scales.get(name, 1.0) * factor for factor in FACTORS]
     labels = Counter(rule.label for rule in program.rules)
     soft = {number: rule for number, rule in enumerate(program.rules, 1) if _is_tunable(rule)}
-    for number, rule in soft.items() if len(soft) <= MOST_WEIGHTS else ():
+    if len(soft) > MOST_WEIGHTS:
+        soft = {}
+    for number, rule in soft.items():
         name = rule.label if rule.label and labels[rule.label] == 1 else str(number)
         grid[f"weight.{name}"] = [rule.weight * factor for factor in FACTORS]  # type: ignore[operator]
     return grid | {THRESHOLD + name: THRESHOLDS for name in names}

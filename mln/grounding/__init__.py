@@ -19,40 +19,40 @@ from jointie.mln.language.syntax import Program
 from jointie.solvers.kernels import running_time
 from jointie.solvers.solver import Clock
 
-__all__ = ["MAX_SIZE", "TooLarge", "batched", "ground", "ground_evidence"]
+__all__ = ["MAX_SIZE", "TooLarge", "batched", "ground"]
 
 BATCH_ROWS = 50_000  # of scores and facts: enough to hide a call's cost, few enough for the cache
 
 
 def ground(
     program: Program,
-    instances: Sequence[Instance],
+    data: Sequence[Instance] | Evidence,
     *,
     limit: int = MAX_SIZE,
     learning: bool = False,
     lazy: bool = False,
     seconds: float | None = None,
 ) -> Network:
-    """One network for all the instances.
+    """One network for all the instances, or for all the worlds of the evidence.
 
     ``learning`` keeps the rules of weight 0. With ``lazy``, huge rules are `Network.deferred`.
     So is any rule that is not ground within ``seconds``, which is otherwise an error. With both
     ``learning`` and ``lazy``, only structures are deferred.
     """
-    return _ground(program, instances, None, limit, learning, lazy, seconds)
+    started, clock = running_time(), Clock(seconds)
+    if isinstance(data, Evidence):
+        instances, evidence = [Instance() for _ in data.worlds], data
+    else:
+        instances, evidence = list(data), None
+    if program.inverses:
+        instances = [with_gold_as_scored(program, instance) for instance in instances]
+    grounder = Grounder(program, instances, evidence, limit, learning)
+    if program.structures:
+        from jointie.mln.grounding.structures import add_structures  # SciPy is slow to import
 
-
-def ground_evidence(
-    program: Program,
-    evidence: Evidence,
-    *,
-    limit: int = MAX_SIZE,
-    learning: bool = False,
-    lazy: bool = False,
-    seconds: float | None = None,
-) -> Network:
-    worlds = [Instance() for _ in evidence.worlds]
-    return _ground(program, worlds, evidence, limit, learning, lazy, seconds)
+        add_structures(grounder, lazy)
+    add_rules(grounder, clock, lazy and not learning)
+    return Network.of(grounder, started)
 
 
 def batched(instances: Iterable[Instance | InputError]) -> Iterator[list[Instance] | InputError]:
@@ -73,28 +73,8 @@ def batched(instances: Iterable[Instance | InputError]) -> Iterator[list[Instanc
                 yield batch
                 batch, rows = [], 0
     except Exception:  # of the source, which must not cost what it gave before
-        yield from [batch] if batch else []
+        if batch:
+            yield batch
         raise
     if batch:
         yield batch
-
-
-def _ground(
-    program: Program,
-    instances: Sequence[Instance],
-    evidence: Evidence | None,
-    limit: int,
-    learning: bool,
-    lazy: bool,
-    seconds: float | None,
-) -> Network:
-    started, clock = running_time(), Clock(seconds)
-    if program.inverses:
-        instances = [with_gold_as_scored(program, instance) for instance in instances]
-    grounder = Grounder(program, instances, evidence, limit, learning)
-    if program.structures:
-        from jointie.mln.grounding.structures import add_structures  # SciPy is slow to import
-
-        add_structures(grounder, lazy)
-    add_rules(grounder, clock, lazy and not learning)
-    return Network.of(grounder, started)

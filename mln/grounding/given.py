@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from jointie.mln.constants import Constants, number_of, text_of
-from jointie.mln.errors import InputError, unknown
+from jointie.mln.errors import InputError
 from jointie.mln.instance import Atoms, Instance
 from jointie.mln.language.checker import check_arity
 from jointie.mln.language.syntax import Predicate, Program, is_numeric
@@ -160,11 +160,10 @@ def _number(constant: Any) -> Any:
 
 def _checked(program: Program, instance: Instance, name: str, rows: Any, scored: bool) -> list[Any]:
     try:
-        if name not in program.predicates:
-            raise unknown("predicate", str(name), program.predicates)
+        predicate = program.predicate(name)
         if isinstance(rows, str | dict) or not hasattr(rows, "__iter__"):
             raise InputError(f"expected a list of rows for {name}, found {_short(rows)}")
-        return [_checked_row(program.predicates[name], row, scored) for row in rows]
+        return [_checked_row(predicate, row, scored) for row in rows]
     except InputError as error:
         raise error_in(instance, error.message) from None
 

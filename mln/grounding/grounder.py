@@ -75,8 +75,9 @@ class Grounder:
         self.warnings: dict[int, list[str]] = defaultdict(list)
         self.unlike_tuffy: set[int] = set()  # the rules that Tuffy would ground in another way
         self._falsehoods: dict[int, int] = {}  # by instance, a literal that is always false
-        for instance in range(len(instances)) if program.warnings else ():
-            self.warnings[instance] += program.warnings
+        if program.warnings:
+            for instance in range(len(instances)):
+                self.warnings[instance] += program.warnings
         for instance, note in self.world.warnings:
             self.warnings[instance].append(note)
         for name, predicate in program.predicates.items():

@@ -6,14 +6,13 @@ import numpy as np
 
 from jointie.mln.grounding import kernels
 from jointie.mln.grounding.candidates import Candidates
-from jointie.mln.grounding.compiled import compiled
 from jointie.mln.grounding.gates import count_groups
 from jointie.mln.grounding.kernels import FALSE
 from jointie.mln.grounding.relation import Rows, filled, ints
 from jointie.mln.grounding.rules import Block
 from jointie.mln.grounding.world import World
 from jointie.mln.language.inverses import keeps_keys
-from jointie.mln.language.syntax import Predicate, Program
+from jointie.mln.language.syntax import Predicate
 from jointie.mln.language.tokens import spell
 from jointie.solvers.arrays import Ints
 
@@ -25,8 +24,7 @@ def key_blocks(
 ) -> tuple[Block, list[Block]]:
     """The keys' rows, and rows without literals for the keys that the facts alone break."""
     relation = world[predicate.name]
-    free = [column for column in range(len(predicate.types)) if column not in predicate.labels]
-    columns = ints(0, *(column + 1 for column in free))
+    columns = ints(0, *(column + 1 for column in predicate.key_columns))
     group, firsts = kernels.groups(relation.rows, columns)
     codes = relation.codes
     if atoms and atoms.listed < len(codes) and keeps_keys(world.program, predicate):
@@ -56,9 +54,3 @@ def key_text(predicate: Predicate, key: list[str]) -> str:
         for column, kind in enumerate(predicate.types)
     ]
     return f"{predicate.name}({', '.join(terms)})"
-
-
-def ranged_predicates(program: Program) -> set[str]:
-    """The `!` predicates for which a key without a candidate may leave a grounding out."""
-    rules = compiled(program).rules(frozenset(program.open_predicates), learning=True)
-    return {name for rule in rules for name in rule.plan.filtered}

@@ -313,8 +313,10 @@ def _undeclared(kind: _Type, batch: _Batch) -> Iterator[_Finding]:
 
 def _alike(kind: _Type, data: _Labels) -> Iterator[_Finding]:
     """The labels of the data that differ only in case or spacing."""
+    if not kind.is_class or kind.is_in_facts:
+        return
     spellings: dict[str, list[str]] = defaultdict(list)
-    for text in data.counts if kind.is_class and not kind.is_in_facts else ():
+    for text in data.counts:
         if len(text) > 1:
             spellings[_folded(text)].append(text)
     usual: dict[str, str] = {}

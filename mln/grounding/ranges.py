@@ -72,9 +72,8 @@ def _has_key(program: Program, atom: Atom) -> bool:
 
 def _key(program: Program, atom: Atom) -> tuple[str, tuple[tuple[int, Term], ...]]:
     """The predicate, and the key's terms with their columns in its relation."""
-    labels = program.predicates[atom.predicate].labels
-    terms = ((at + 1, term) for at, term in enumerate(atom.terms) if at not in labels)
-    return atom.predicate, tuple(terms)
+    columns = program.predicates[atom.predicate].key_columns
+    return atom.predicate, tuple((at + 1, atom.terms[at]) for at in columns)
 
 
 def _atoms(node: Node) -> Iterator[Atom]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any, get_args
 
-from jointie.mln.errors import Place
+from jointie.mln.errors import Place, unknown
 from jointie.mln.notes import Note
 
 
@@ -127,6 +127,11 @@ class Predicate:
     def mark(self) -> str:
         return "?" if self.optional else "!"
 
+    @cached_property
+    def key_columns(self) -> tuple[int, ...]:
+        """Those without a mark."""
+        return tuple(column for column in range(len(self.types)) if column not in self.labels)
+
 
 @dataclass(frozen=True)
 class Structure:
@@ -191,9 +196,20 @@ class Program:
     thresholds: dict[str, float] = field(default_factory=dict)  # `#threshold Span 0.4`
     warnings: tuple[Note, ...] = field(default=(), compare=False)  # about the text
 
+    def predicate(self, name: str, place: Place | None = None) -> Predicate:
+        """The one that a user named."""
+        if name not in self.predicates:
+            raise unknown("predicate", str(name), self.predicates, place)
+        return self.predicates[name]
+
     @cached_property
     def open_predicates(self) -> tuple[str, ...]:
         return tuple(name for name, predicate in self.predicates.items() if not predicate.closed)
+
+    @cached_property
+    def clustered_predicates(self) -> tuple[str, ...]:
+        """Those under `#equivalence`."""
+        return tuple(it.predicate for it in self.structures if it.kind == "equivalence")
 
     @cached_property
     def declarations(self) -> Program:

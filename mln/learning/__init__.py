@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from jointie.mln.errors import InputError, setting, unknown
-from jointie.mln.grounding import MAX_SIZE, ground, ground_evidence
+from jointie.mln.grounding import MAX_SIZE, ground
 from jointie.mln.grounding.network import Network
 from jointie.mln.inference.choice import solver_of
 from jointie.mln.inference.gold import gold_states, labels_of, lacking, refuse_unclear_omissions
@@ -184,7 +184,7 @@ def _network(
             *(_without_labels(program, it, names) for it in data.worlds), strict=True
         )
         evidence = replace(worlds[0], further=list(worlds[1:]))
-        make = partial(ground_evidence, program, evidence, limit=limit, learning=True)
+        make = partial(ground, program, evidence, limit=limit, learning=True)
     elif instances := list(data):
         refuse_unclear_omissions(instances, program)
         make = partial(ground, program, instances, limit=limit, learning=True)

@@ -41,8 +41,9 @@ class StepRows:
         rows that are left open. ``absent`` is by step and label, before the step and after it."""
         rows, false = self.rows, np.vstack((absent.T, np.ones(len(absent))))
         shape = len(rows), rows.variables
+        signs, variables = rows.literals & 1, rows.literals >> 1
         negated, plain = (
-            csr_array((1.0 * (rows.literals & 1 == sign), rows.literals >> 1, rows.starts), shape)
+            csr_array((np.where(signs == sign, 1.0, 0.0), variables, rows.starts), shape)
             for sign in (1, 0)
         )
         least, most = negated @ false, np.diff(rows.starts)[:, None] - plain @ false

@@ -7,7 +7,7 @@ import pytest
 from jointie import Rules
 from jointie.mln.errors import InputError
 from jointie.mln.grounding import ground
-from jointie.mln.inference.explain import local_values
+from jointie.mln.inference.explain.breaches import local_values
 from jointie.mln.instance import Instance
 from jointie.mln.language.parser import parse_program
 from jointie.mln.language.printer import atom_text

@@ -15,7 +15,7 @@ import pytest
 from jointie.mln.errors import InputError
 from jointie.mln.formats.relatives.databases import read_databases
 from jointie.mln.formats.relatives.programs import load_any_program
-from jointie.mln.grounding import ground_evidence
+from jointie.mln.grounding import ground
 from jointie.mln.language.parser import parse_program
 from jointie.mln.language.printer import program_text
 
@@ -103,7 +103,7 @@ def test_rule_files():
             assert parse_program(program_text(program)) == program
         except InputError as error:
             raise AssertionError(f"it does not read back: {error}") from None
-        ground_evidence(program, evidence, limit=100_000, learning=seed % 2)
+        ground(program, evidence, limit=100_000, learning=seed % 2)
 
     fuzz(250, RULES, read)
 
@@ -113,6 +113,6 @@ def test_evidence_files():
 
     def read(text, seed):
         Path("evidence.db").write_text(text, encoding="utf-8")
-        ground_evidence(program, read_databases(["evidence.db"], program), limit=100_000)
+        ground(program, read_databases(["evidence.db"], program), limit=100_000)
 
     fuzz(400, EVIDENCE, read)

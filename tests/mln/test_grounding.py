@@ -7,7 +7,7 @@ from hypothesis import assume, example, given, settings
 
 from jointie.mln.engine import Engine
 from jointie.mln.errors import InputError
-from jointie.mln.grounding import TooLarge, bindings, cuts, ground, ground_evidence
+from jointie.mln.grounding import TooLarge, bindings, cuts, ground
 from jointie.mln.grounding.network import Parameter
 from jointie.mln.inference.marginals import marginals
 from jointie.mln.instance import Evidence, Instance
@@ -94,7 +94,7 @@ def test_evidence_makes_every_atom_a_candidate_even_in_small_chunks(drawn):
     program, [instance] = drawn
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(bindings, "CHUNK", 2)
-        network = ground_evidence(program, evidence_of(instance))
+        network = ground(program, evidence_of(instance))
     reference = Reference(program, instance, everything=True)
     assert network.atom_count == len(reference.candidates)
     assert any("left out" in text for text in network.warnings.get(0, ())) == bool(reference.broken)
@@ -109,7 +109,7 @@ def test_evidence_makes_every_atom_a_candidate_even_in_small_chunks(drawn):
 @given(cases())
 def test_cutting_planes_reach_the_optimum_of_full_grounding(drawn):
     program, [instance] = drawn
-    full = ground_evidence(program, evidence_of(instance))
+    full = ground(program, evidence_of(instance))
     with pytest.MonkeyPatch.context() as patch:
         defer_every_rule(patch, round_size=4)
         network, solution = solved(program, evidence_of(instance))
@@ -138,7 +138,7 @@ def test_cutting_planes_out_of_time_give_a_valid_answer_and_a_bound(monkeypatch)
     program, evidence = parse_program(TRANSITIVE), Evidence(scores={"Same": scores})
     _, solution = solved(program, evidence, time_limit=1)
     assert solution.status == Status.FEASIBLE
-    full = ground_evidence(program, evidence).problem
+    full = ground(program, evidence).problem
     assert full.objective(solution.values) == pytest.approx(solution.objective)
     assert solution.objective < solution.bound < math.inf
 

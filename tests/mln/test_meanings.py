@@ -10,7 +10,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from jointie import InputError, Instance, Rules
-from jointie.mln.grounding import ground, ground_evidence
+from jointie.mln.grounding import ground
 from jointie.mln.instance import Evidence
 from jointie.mln.language.inverses import in_one_spelling, spellings
 from jointie.mln.language.parser import parse_program
@@ -107,7 +107,7 @@ def test_gold_and_metrics_take_either_spelling():
 def test_evidence_about_one_spelling_holds_for_the_other():
     program = parse_program("Wed(p, p) #inverse Wed(a, b) = Wed(b, a)")
     evidence = Evidence(true={"Wed": [("A", "B")]}, false={"Wed": [("A", "C"), ("A", "A")]})
-    network = ground_evidence(program, evidence)
+    network = ground(program, evidence)
     [true] = network.true_atoms(np.ones(network.atom_count, bool))
     assert network.atom_count == 3
     assert {"".join(row) for row in true["Wed"]} == {"AB", "BA", "BB", "BC", "CB", "CC"}

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from jointie import InputError, Instance, Rules
-from jointie.mln.formats.tuffy.evidence import parse_evidence
-from jointie.mln.grounding import ground_evidence
+from jointie.mln.formats.tuffy.evidence import evidence_in
+from jointie.mln.grounding import ground
 from jointie.mln.language.parser import parse_program
 
 pytestmark = pytest.mark.filterwarnings("ignore::jointie.mln.notes.JointieWarning")
@@ -143,7 +143,7 @@ def test_a_weight_table_without_a_star_is_closed():
 def test_tuffys_command_only_warns():
     text = "*Is(x, kind) P(x) Is(A, Cat). 1 Is(x, Dgo) => P(x) v P(x-1)  Is(x, Cat) :- P(x)."
     program = parse_program(text, as_tuffy=True)
-    network = ground_evidence(program, parse_evidence("Is(B, Dog) !Is(A, Cat)", program))
+    network = ground(program, evidence_in([("Is(B, Dog) !Is(A, Cat)", "my.db")], program))
     offset, derived, misspelt, denied = network.warnings[0]
     assert "write x - 1" in offset
     assert "':-' reads only facts" in derived

@@ -24,12 +24,12 @@ from jointie.mln.engine import Engine
 from jointie.mln.errors import InputError, unknown
 from jointie.mln.formats.jsonl import instance_json, raising
 from jointie.mln.inference.gold import refuse_unclear_omissions
-from jointie.mln.instance import Atoms, Instance
+from jointie.mln.instance import Atoms, Instance, Kind
 from jointie.mln.language.parser import load_program
 from jointie.mln.language.printer import atom_text
 from jointie.mln.language.syntax import Program
 from jointie.records import numbered, read_records
-from jointie.scores import Kind, plain_each
+from jointie.scores import plain_each
 from jointie.task import (
     Baseline,
     Counts,
@@ -96,7 +96,7 @@ def _instance(program: Program, scores: Scores, settings: Settings) -> Instance:
 
 
 def _local_answers(program: Program, scores: Sequence[Scores]) -> list[Atoms]:
-    from jointie.mln.inference.explain import local_values
+    from jointie.mln.inference.explain.breaches import local_values
 
     networks = Engine(program).networks(_instance(program, each, {}) for each in scores)
     return [true for network in networks for true in network.true_atoms(local_values(network))]

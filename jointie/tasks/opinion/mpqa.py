@@ -57,13 +57,13 @@ def read(folder: Path, strict: bool = False) -> tuple[list[Sentence], str]:
     """
     left_out = set(_names(folder / LEFT_OUT))
     names = [name for name in dict.fromkeys(_names(folder / DOCUMENTS)) if name not in left_out]
-    notes: Counter[str] = Counter()
-    sentences = [s for name in names for s in _Document(folder, name, notes).sentences(strict)]
+    counts: Counter[str] = Counter()
+    sentences = [s for name in names for s in _Document(folder, name, counts).sentences(strict)]
     kept = {"documents": len(names), "sentences": len(sentences)}
     kept |= {f"{kind}s": sum(len(s.spans(kind)) for s in sentences) for kind in KINDS}
     kept |= {f"{name} links": sum(len(s.pairs(name)) for s in sentences) for name in RELATIONS}
     lines = ["MPQA: kept " + ", ".join(f"{count:,} {what}" for what, count in kept.items())]
-    lines += [f"{count:8,} {what}" for what, count in sorted(notes.items()) if count]
+    lines += [f"{count:8,} {what}" for what, count in sorted(counts.items()) if count]
     return sentences, "\n".join(lines)
 
 
@@ -87,8 +87,8 @@ def _annotations(path: Path, length: int) -> Iterator[Annotation]:
 
 
 class _Document:
-    def __init__(self, folder: Path, name: str, notes: Counter[str]) -> None:
-        self.name, self.notes = name, notes
+    def __init__(self, folder: Path, name: str, counts: Counter[str]) -> None:
+        self.name, self.counts = name, counts
         # Offsets count characters, although the release's README says bytes.
         self.text = read_text(folder / "docs" / name)
         files, length = folder / "man_anns" / name, len(self.text)
@@ -97,7 +97,7 @@ class _Document:
         listed = _annotations(files / "gatesentences.mpqa.2.0", length)
         for start, end, *_ in sorted(listed, key=lambda a: (a.start, -a.end)):
             if self.bounds and end <= self.bounds[-1][1]:
-                notes["sentences dropped: inside another"] += 1
+                counts["sentences dropped: inside another"] += 1
             else:
                 self.bounds.append((start, end))
         self.tokens = [tokenise(self.text[start:end]) for start, end in self.bounds]
@@ -124,15 +124,15 @@ class _Document:
         for expression in self.expressions:
             number = self._sentence_of(expression)
             if "implicit" in expression.attributes:
-                self.notes["opinions dropped: implicit"] += 1
+                self.counts["opinions dropped: implicit"] += 1
             elif expression.start == expression.end:
-                self.notes["opinions dropped: empty"] += 1
+                self.counts["opinions dropped: empty"] += 1
             elif number is None:
-                self.notes["opinions dropped: in no single sentence"] += 1
+                self.counts["opinions dropped: in no single sentence"] += 1
             else:
                 attitudes = self._linked(expression, "attitude")
                 if strict and (not attitudes or "insubstantial" in expression.attributes):
-                    self.notes["opinions dropped: insubstantial or without an attitude"] += 1
+                    self.counts["opinions dropped: insubstantial or without an attitude"] += 1
                 else:
                     opinions[number] += self._opinions(expression, attitudes, number)
         for number, text in enumerate(self.texts):
@@ -149,7 +149,7 @@ class _Document:
 
     def _linked(self, annotation: Annotation, kind: str) -> list[Annotation]:
         found = [self.by_id[kind, name] for name in annotation.items(f"{kind}-link")]
-        self.notes[f"{kind} links dropped: they point nowhere"] += found.count([])
+        self.counts[f"{kind} links dropped: they point nowhere"] += found.count([])
         return [linked for same_id in found for linked in same_id]
 
     def _opinions(
@@ -157,11 +157,11 @@ class _Document:
     ) -> list[Opinion]:
         linked = [target for attitude in attitudes for target in self._linked(attitude, "target")]
         targets = [self._span(t, number) for t in linked if self._sentence_of(t) == number]
-        self.notes["target links dropped: empty or outside the sentence"] += len(linked) - len(
-            targets
-        )
+        dropped = len(linked) - len(targets)
+        self.counts["target links dropped: empty or outside the sentence"] += dropped
         agent = _source(expression, self.agents[number])
-        self.notes["opinions kept without a source in their sentence"] += agent is None
+        if agent is None:
+            self.counts["opinions kept without a source in their sentence"] += 1
         source = self._span(agent, number) if agent else ()
         span, polarity = self._span(expression, number), _polarity(attitudes)
         return [Opinion(span, source, target, polarity) for target in targets or [()]]
@@ -171,8 +171,8 @@ class _Document:
         offset, tokens = self.bounds[number][0], self.tokens[number]
         start, end = annotation.start - offset, annotation.end - offset
         first, last = touched(tokens, (start, end))
-        cut = tokens[first][0] < start or end < tokens[last - 1][1]
-        self.notes["spans widened: they cut a word"] += cut
+        if tokens[first][0] < start or end < tokens[last - 1][1]:
+            self.counts["spans widened: they cut a word"] += 1
         return ((self.spaced[number][first][0], self.spaced[number][last - 1][1]),)
 
 

@@ -169,7 +169,8 @@ def _text(
         for true, part in side:
             words = [spelt[_key(term)] for term in _terms(part)]
             if isinstance(part, Atom):
-                atoms.append("!" * (not true) + tables[part.predicate].atom(instance, words))
+                atom = tables[part.predicate].atom(instance, words)
+                atoms.append(atom if true else f"!{atom}")
             else:
                 equal = isinstance(part.test, Call) and part.test.function == "="
                 tests.append((" = " if equal == true else " != ").join(words))

@@ -40,10 +40,6 @@ def read_evidence(paths: str | Path | Iterable[str | Path], program: Program) ->
     return evidence_in(((read_text(path), str(path)) for path in listed), program)
 
 
-def parse_evidence(text: str, program: Program, name: str = "<evidence>") -> Evidence:
-    return evidence_in([(text, name)], program)
-
-
 def evidence_in(files: Iterable[tuple[str, str]], program: Program) -> Evidence:
     """Each file is its text and its name."""
     beliefs: Beliefs = defaultdict(dict)

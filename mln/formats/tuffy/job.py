@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from jointie.mln.engine import Engine
-from jointie.mln.errors import InputError, Place, unknown
+from jointie.mln.errors import InputError, Place
 from jointie.mln.files import writing
 from jointie.mln.formats.tuffy.evidence import read_evidence
 from jointie.mln.formats.tuffy.output import map_lines, marginal_lines
@@ -51,11 +51,10 @@ def with_closed(program: Program, names: Iterable[str]) -> Program:
     """The program with these predicates closed, as by Tuffy's `-cw`."""
     predicates = dict(program.predicates)
     for name in names:
-        if name not in predicates:
-            raise unknown("predicate", name, predicates, Place("-cw"))
+        predicate = program.predicate(name, Place("-cw"))
         if name in (*program.inverted_predicates, *(it.predicate for it in program.structures)):
             raise InputError(f"{name} has an #inverse or a structure, so -cw cannot close it")
-        predicates[name] = replace(predicates[name], closed=True)
+        predicates[name] = replace(predicate, closed=True)
     scopes = (d for d in program.scopes if d.prior or not predicates[d.head.predicate].closed)
     return replace(program, predicates=predicates, scopes=tuple(scopes))
 

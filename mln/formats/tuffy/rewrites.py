@@ -58,7 +58,7 @@ def cap_of(rule: Rule) -> Cap | None:
             "<=" | "<" as sign,
             Constant(n),
         ) if rule.hard and terms.count(Variable(name)) == 1:
-            most = number_of(n) - (sign == "<")
+            most = number_of(n) - 1 if sign == "<" else number_of(n)
             if most not in range(1, MAX_CAP + 1) or any(isinstance(t, Offset) for t in terms):
                 return None
             limit = int(most)

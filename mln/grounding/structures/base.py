@@ -193,7 +193,8 @@ def own_gains(problem: Problem) -> Floats:
     rows, gains = simple.constraints, problem.scores.copy()
     row = np.arange(len(rows)).repeat(np.diff(rows.starts))
     for value, sign in ((True, -1), (False, 1)):
-        count = np.diff(rows.starts)[row] * (value != rows.literals & 1)  # if all were like it
+        is_true = value != rows.literals & 1
+        count = np.where(is_true, np.diff(rows.starts)[row], 0)  # if all were like this literal
         holds, weights = (rows.low[row] <= count) & (count <= rows.high[row]), simple.weights[row]
         broken = np.where(holds, weights < 0, weights > 0)
         costs = np.bincount(rows.literals[broken] >> 1, np.abs(weights[broken]), len(gains))

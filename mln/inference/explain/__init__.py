@@ -8,12 +8,7 @@ from dataclasses import dataclass, field, replace
 from jointie.mln.grounding.network import Network
 from jointie.mln.inference.best import answers_of
 from jointie.mln.inference.explain.audit import Audit, audit
-from jointie.mln.inference.explain.breaches import (
-    Breach,
-    breaches,
-    gold_world,
-    local_values,
-)
+from jointie.mln.inference.explain.breaches import Breach, breaches, gold_world, local_values
 from jointie.mln.inference.explain.why import Why, why
 from jointie.mln.inference.gold import lacking
 from jointie.mln.inference.lazy import including
@@ -24,16 +19,7 @@ from jointie.solvers.arrays import Bools
 from jointie.solvers.problem import Options, Solution, Status
 from jointie.solvers.solver import Solver
 
-__all__ = [
-    "Audit",
-    "Breach",
-    "Explanation",
-    "Why",
-    "audit",
-    "by_marginals",
-    "explain",
-    "local_values",
-]
+__all__ = ["Audit", "Explanation", "audit", "by_marginals", "explain"]
 
 SHOWN = 30  # lines of one list, when printed
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jointie.mln.errors import InputError, placed, unknown
+from jointie.mln.errors import InputError, placed
 from jointie.mln.grounding.network import HELPER, STRUCTURE, Network
 from jointie.mln.inference.conflicts import groundings
 from jointie.mln.inference.gold import lacking
@@ -64,9 +64,7 @@ def why(
 ) -> tuple[Network, Solution, Why]:
     """For a network of one instance. An answer that beats the best on the way takes its place."""
     name, constants = parse_atom(atom)
-    if name not in network.program.predicates:
-        raise unknown("predicate", name, network.program.predicates)
-    predicate, atom = network.program.predicates[name], atom_text(name, constants)
+    predicate, atom = network.program.predicate(name), atom_text(name, constants)
     if len(constants) != len(predicate.types):
         raise InputError(f"{atom} does not fit {name}({', '.join(predicate.types)})")
     variable = network.variable(0, name, constants)
@@ -136,8 +134,8 @@ def _changes(network: Network, before: Bools, after: Bools, first: int) -> list[
     problem = network.problem
     atoms = np.flatnonzero((before != after) & (network.predicate >= 0)).astype(np.int32)
     # Under `#equivalence`, many pairs without a score just follow the others.
-    paired = {each.predicate for each in network.program.structures if each.kind == "equivalence"}
-    follows = np.array([name in paired for name in network.program.predicates])
+    program = network.program
+    follows = np.array([name in program.clustered_predicates for name in program.predicates])
     atoms = atoms[
         ~follows[network.predicate[atoms]] | (problem.scores[atoms] != 0) | (atoms == first)
     ]

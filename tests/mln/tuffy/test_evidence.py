@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jointie.mln.errors import InputError
-from jointie.mln.formats.tuffy.evidence import parse_evidence, read_evidence
+from jointie.mln.formats.tuffy.evidence import evidence_in, read_evidence
 from jointie.mln.formats.tuffy.output import map_lines, marginal_lines
 from jointie.mln.formats.tuffy.query import Query
 from jointie.mln.instance import Evidence
@@ -16,13 +16,17 @@ PROGRAM = parse_program("Ill(person)\n*Knows(person, person)\n*Age(person, float
 BY_TOKEN = "Age(Z /* only the slow reader takes a comment here */, 1)\n"
 
 
+def parsed(text):
+    return evidence_in([(text, "my.db")], PROGRAM)
+
+
 def test_every_form_of_evidence():
     text = """Knows(ada, "Bo, (b) // \\"c\\"") Knows( v , 007 ) // two on a line
         /* Ill(Nobody) */ !Knows(Émile,
             東京)
         0.8 Ill(A)  0.25 !Ill(B)  1. Ill(C)  0 Ill(D)  0 !Ill(E)  Ill("C")  .8 Ill(A)
         Age(A, 1.50) Age(A, "15e-1")"""
-    assert parse_evidence(text, PROGRAM) == Evidence(
+    assert parsed(text) == Evidence(
         true={
             "Knows": [("ada", 'Bo, (b) // "c"'), ("v", "007")],
             "Ill": [("C",), ("E",)],
@@ -61,14 +65,14 @@ def test_files_are_read_as_one_however_they_were_saved(tmp_path):
 )
 def test_a_mistake_is_named_where_it_stands(text, column, words):
     with pytest.raises(InputError) as raised:
-        parse_evidence(f"Ill(A)\n{text}\n", PROGRAM, "my.db")
+        parsed(f"Ill(A)\n{text}\n")
     assert str(raised.value).startswith(f"my.db:2:{column}: ")
     assert words in raised.value.message
 
 
 def outcome(text):
     try:
-        return parse_evidence(text, PROGRAM)
+        return parsed(text)
     except InputError as error:
         return error.message
 
@@ -124,7 +128,7 @@ def test_answers_are_quoted_as_tuffy_quotes_them():
 def test_an_answer_reads_back_as_evidence(constants):
     true = {"Ill": sorted((text,) for text in constants)}
     text = "".join(map_lines(true, Query(PROGRAM, text="Ill")))
-    assert parse_evidence(text, PROGRAM).true == true
+    assert parsed(text).true == true
 
 
 def test_marginals_fall_and_show_their_priors():

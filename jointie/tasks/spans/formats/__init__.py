@@ -13,7 +13,7 @@ from jointie.extraction.passage import Passage
 from jointie.mln.errors import InputError, Place
 from jointie.mln.files import writing
 from jointie.mln.notes import Notes
-from jointie.records import Located, numbered, read_records
+from jointie.records import Located, numbered, parse_each, read_records
 from jointie.tasks.spans.formats import (
     aste,
     brat,
@@ -37,14 +37,7 @@ Records = Callable[[Sequence[Passage]], Iterable[Any]]
 
 
 def _each(parse: Callable[[Located, Reading], Passage]) -> Parser:
-    def parse_all(records: Sequence[Located], reading: Reading) -> list[Passage]:
-        passages = []
-        for record in records:
-            with record.blamed():
-                passages.append(parse(record, reading))
-        return passages
-
-    return parse_all
+    return lambda records, reading: parse_each(records, lambda it: parse(it, reading))
 
 
 def _as_lines(records: Records) -> Lines:

@@ -13,7 +13,7 @@ from pydantic import AliasPath, BeforeValidator, StrictInt
 from jointie.extraction.passage import UNTYPED, Entity, Link, Passage, Unplaced
 from jointie.mln.errors import InputError
 from jointie.mln.files import read_json
-from jointie.records import Located
+from jointie.records import Located, parse_each
 from jointie.tasks.spans.formats.reading import Draft, Label, Name, Reading, Record, keys
 from jointie.tasks.spans.formats.tags import Scheme, add_tagged, to_bio
 from jointie.validation import blaming, validated
@@ -118,11 +118,7 @@ def parse_dygie(records: Sequence[Located], reading: Reading) -> list[Passage]:
         bool(present & {"ner", "relations"}),
         bool(present & {"predicted_ner", "predicted_relations"}),
     )
-    passages = []
-    for record in records:
-        with record.blamed():
-            passages.append(_from_dygie(record, reading, predicted))
-    return passages
+    return parse_each(records, lambda record: _from_dygie(record, reading, predicted))
 
 
 def _from_dygie(record: Located, reading: Reading, predicted: bool) -> Passage:
@@ -218,10 +214,7 @@ def is_tagged(record: dict[str, Any]) -> bool:
 
 
 def parse_tagged(records: Sequence[Located], reading: Reading) -> list[Passage]:
-    sentences = []
-    for record in records:
-        with record.blamed():
-            sentences.append(validated(_Tagged, record.value))
+    sentences = parse_each(records, lambda record: validated(_Tagged, record.value))
     gold, predicted = [it.gold for it in sentences], [it.predicted for it in sentences]
     wanted = predicted if reading.takes_predictions(any(gold), any(predicted)) else gold
     names = {tag: str(tag) for tags in wanted for tag in tags or ()}
