@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from operator import length_hint
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,7 +20,7 @@ from jointie.mln.constants import Constants
 from jointie.mln.grounding.given import MAX_SCORE, ROW, ArrayRows
 from jointie.mln.inference.prepared import FALSE, TRUE
 from jointie.mln.instance import Answer, Instance
-from jointie.mln.language.syntax import Program
+from jointie.mln.language.syntax import Predicate, Program
 from jointie.mln.padded.cache import Cache
 from jointie.mln.padded.cells import Cells, allows_templates
 from jointie.mln.padded.layout import Axis, Layout
@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 FEWEST_INSTANCES, FEWEST_SCORES = 8, 1000  # that repay a template
 SMALL = 12  # scores of one instance, which are ground as quickly as they are stacked
 LONG_CHAIN = 100  # scores of one instance, from which a scan is quicker than grounding
+
+Domains = Mapping[str, Constants]  # the position of each constant of a declared type
 
 
 class NoTable(Exception):
@@ -156,12 +158,13 @@ def stacks(program: Program, instances: Sequence[Instance], cache: Cache) -> Ite
 
     if not repays(sizes):
         return
+    domains = {kind: Constants(names) for kind, names in program.domains.items()}
     alike: dict[Hashable, list[Member]] = defaultdict(list)
     for number, instance in enumerate(instances):
         if number == FEWEST_INSTANCES and not (alike or scans):  # the rest will be like these
             return
         try:
-            member = _member(program, number, instance)
+            member = _member(program, domains, number, instance)
         except (NoTable, OverflowError):
             continue
         size_class = sizes[number].bit_length() // 3  # so padding is at most eight times the data
@@ -172,7 +175,7 @@ def stacks(program: Program, instances: Sequence[Instance], cache: Cache) -> Ite
             yield Stack(program, members)
 
 
-def _member(program: Program, number: int, instance: Instance) -> Member:
+def _member(program: Program, domains: Domains, number: int, instance: Instance) -> Member:
     """Every type must be declared or count from 0, and every atom must have a score. The facts must
     be of closed predicates, and about those same constants."""
     scores, facts, lengths = {}, {}, dict[str, int]()
@@ -181,7 +184,7 @@ def _member(program: Program, number: int, instance: Instance) -> Member:
     for name, rows in instance.scores.items():
         if name not in program.open_predicates:
             raise NoTable
-        scores[name] = table = _table(program, name, rows)
+        scores[name] = table = _table(program.predicates[name], domains, rows)
         for kind, length in zip(program.predicates[name].types, table.shape, strict=True):
             declared = program.domains.get(kind)
             if length != (len(declared) if declared else lengths.setdefault(kind, length)):
@@ -191,7 +194,7 @@ def _member(program: Program, number: int, instance: Instance) -> Member:
         if predicate is None or not predicate.closed or not isinstance(rows, ROW):
             raise NoTable
         if rows:
-            facts[name] = _positions(program, name, _columns(rows, len(predicate.types)))
+            facts[name] = _positions(predicate, domains, _columns(rows, len(predicate.types)))
             ends = [
                 len(program.domains.get(it, ())) or lengths.get(it, 0) for it in predicate.types
             ]
@@ -200,41 +203,46 @@ def _member(program: Program, number: int, instance: Instance) -> Member:
     return Member(number, instance, scores, facts, lengths)
 
 
-def _table(program: Program, name: str, rows: Sequence[Sequence[Any]]) -> Table:
+def _table(predicate: Predicate, domains: Domains, rows: Sequence[Sequence[Any]]) -> Table:
     if isinstance(rows, ArrayRows):
         shape = tuple(map(len, rows.axes))
         if not 0 < len(rows.scores) == math.prod(shape):
             raise NoTable
         return Table(shape, rows.scores, rows, slice(None))
-    arity = len(program.predicates[name].types)
+    arity = len(predicate.types)
     if not (isinstance(rows, ROW) and rows):
         raise NoTable
-    _positions(program, name, _columns(rows[:1], arity + 1)[:-1])  # most that fail do so here
+    first = zip(predicate.types, _columns(rows[:1], arity + 1), strict=False)
+    if any(type(constant) is str and kind not in domains for kind, [constant] in first):
+        raise NoTable  # at once, as most do
     *columns, numbers = _columns(rows, arity + 1)
-    positions = _positions(program, name, columns)
+    positions = _positions(predicate, domains, columns)
     shape = tuple(last + 1 for last in positions.max(axis=1).tolist())
     if math.prod(shape) != len(rows) or not set(map(type, numbers)) <= {int, float}:
         raise NoTable
-    places, array = np.ravel_multi_index(tuple(positions), shape), np.full(len(rows), np.nan)
-    array[places] = numbers  # a repeated row leaves a NaN, which is out of range
+    places = np.ravel_multi_index(tuple(positions), shape)
+    array = np.full(len(rows), np.nan)  # a repeated row leaves a NaN, which is out of range
+    array[places] = np.fromiter(numbers, float, len(rows))
     return Table(shape, array, rows, places)
 
 
-def _columns(rows: Sequence[Any], width: int) -> list[tuple[Any, ...]]:
+def _columns(rows: Sequence[Any], width: int) -> list[list[Any]]:
     if not set(map(type, rows)) <= {list, tuple} or set(map(len, rows)) != {width}:
         raise NoTable
-    return list(zip(*rows, strict=True))
+    cells = list(chain.from_iterable(rows))
+    return [cells[column::width] for column in range(width)]
 
 
-def _positions(program: Program, name: str, columns: Sequence[Sequence[Any]]) -> Ints:
+def _positions(predicate: Predicate, domains: Domains, columns: Sequence[Sequence[Any]]) -> Ints:
     """By column and row. A constant that its type does not declare is past the end."""
     positions = np.empty((len(columns), len(columns[0])), np.int64)
-    for own, kind, column in zip(positions, program.predicates[name].types, columns, strict=True):
+    for own, kind, column in zip(positions, predicate.types, columns, strict=True):
         types = set(map(type, column))
-        if kind in program.domains and types <= {int, str}:
-            own[:] = list(map(Constants(program.domains[kind]).__getitem__, column))
+        if kind in domains and types <= {int, str}:
+            numbers = map(domains[kind].__getitem__, column)
+            own[:] = np.fromiter(numbers, np.int64, len(own))
         elif types == {int}:
-            own[:] = column
+            own[:] = np.fromiter(column, np.int64, len(own))
         else:
             raise NoTable
     if positions.min() < 0:
