@@ -35,7 +35,7 @@ class Family(NamedTuple):
 
 def families(columns: Columns) -> list[Family]:
     """An earlier family that holds makes later ones needless, so the order shapes the result."""
-    kinds = (_keys, _links, _through_facts, _sequences, _groups, _partners, _chains, _exclusions)
+    kinds = (_keys, _through_facts, _links, _sequences, _groups, _partners, _chains, _exclusions)
     return list(dict.fromkeys(family for kind in kinds for family in kind(columns)))
 
 

@@ -47,11 +47,15 @@ class Sample:
             for instance, each in zip(instances, domains, strict=True)
         ]
         self.gold = [self._world(at, it.gold or {}) for at, it in enumerate(instances)]
+        self._labelled = [
+            {name for name in instance.gold or () if not self._has_label_sets(name, world)}
+            for instance, world in zip(instances, self.gold, strict=True)
+        ]
 
     def gold_for(self, pattern: Pattern, among: Iterable[int]) -> Iterator[World]:
         """Of those instances that label every open predicate in the pattern."""
         needed = pattern.predicates.intersection(self.program.open_predicates)
-        return (self.gold[at] for at in among if needed <= set(self.instances[at].gold or ()))
+        return (self.gold[at] for at in among if needed <= self._labelled[at])
 
     def by_chance(self, engine: Engine, among: Sequence[int]) -> list[World]:
         """Worlds that keep the engine's rules and are otherwise random, for some instances.
@@ -109,7 +113,7 @@ class Sample:
         offered, true = Counter[Row](), Counter[Row]()
         for at, each in candidates.items():
             for name, rows in each.items():
-                if name in (self.instances[at].gold or ()):
+                if name in self._labelled[at]:
                     offered.update(self._label(name, row) for row in rows)
                     true.update(self._label(name, row) for row in self.gold[at][name].rows)
         odds: dict[Row, float] = defaultdict(float)
@@ -120,6 +124,14 @@ class Sample:
 
     def _label(self, name: str, row: Row) -> Row:
         return name, *(row[at] for at in self.columns.labels(self.program.predicates[name]))
+
+    def _has_label_sets(self, name: str, gold: World) -> bool:
+        """Whether a `!` key has several labels. Any may be right, so they are no evidence."""
+        if not self._needs_label(name):
+            return False
+        labels, rows = self.program.predicates[name].labels, gold[name].rows
+        keys = {tuple(it for at, it in enumerate(row) if at not in labels) for row in rows}
+        return len(keys) < len(rows)
 
     def _needs_label(self, name: str) -> bool:
         predicate = self.program.predicates[name]

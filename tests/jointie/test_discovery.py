@@ -80,6 +80,27 @@ def test_instances_that_do_not_label_a_predicate_say_nothing_about_it():
     assert "Works_for(a, b) => Type(a, Person)." in str(Rules.parse(JOBS).discover(instances))
 
 
+def test_a_set_of_possible_labels_does_not_break_a_rule():
+    def unsure(instance):
+        types = [(name, it) for name, _ in instance.gold["Type"] for it in TYPES]
+        return replace(instance, gold={**instance.gold, "Type": types})
+
+    instances = [unsure(it) if number % 4 == 0 else it for number, it in enumerate(jobs(160))]
+    assert "Works_for(a, b) => Type(a, Person)." in str(Rules.parse(JOBS).discover(instances))
+
+
+def test_a_hierarchy_in_the_facts_gives_one_rule_and_not_one_for_each_label():
+    parents = [("tennis", "sport"), ("chess", "sport"), ("tax", "law"), ("crime", "law")]
+    topics, chance = [(it,) for it in sorted(set().union(*parents))], random.Random(0)
+    instances = [
+        noisy(chance, {"Topic": topics}, {"Topic": list(zip(chance.choice(parents)))}, number)
+        for number in range(90)
+    ]
+    bare = Rules.parse("Topic(topic) *Parent(topic, topic)").with_facts({"Parent": parents})
+    text = str(bare.discover(instances))
+    assert "Topic(a), Parent(a, b) => Topic(b)." in text and '=> Topic("' not in text
+
+
 def test_a_ragged_hierarchy_gets_one_path():
     chance = random.Random(0)
     parents = {f"t{at}": f"t{chance.randrange(max(0, at - 9), at - 2)}" for at in range(3, 30)}
