@@ -49,15 +49,17 @@ def splits(corpus: Path, options: Settings) -> list[Split[Passage]]:
         raise InputError("there are no annotated documents to train on", Place(str(corpus)))
     split = replace(split, train=gold.learnable(split.train))
     splits = scarce.simulated(split, chosen, chosen.whole)
-    if incomplete and not simulating:
+    if not incomplete:
+        return splits
+    if not simulating:
         warn("precision", None, "precision is understated, since unmarked mentions count as errors")
-    return [_incomplete(it, chosen.marked) for it in splits] if incomplete else splits
+    return [_incomplete(it, chosen.marked, whole_test=simulating) for it in splits]
 
 
-def _incomplete(split: Split[Passage], marked: float | None) -> Split[Passage]:
+def _incomplete(split: Split[Passage], marked: float | None, whole_test: bool) -> Split[Passage]:
     share = marked or coverage.estimate_marked(split.train)
     train, test = ([replace(it, marked=share) for it in part] for part in (split.train, split.test))
-    return replace(split, train=train, test=test)
+    return replace(split, train=train, test=split.test if whole_test else test)
 
 
 def _read(paths: Sequence[Path], chosen: Options) -> list[Parts]:

@@ -209,7 +209,8 @@ def test_simulated_scarcity_counts_every_label_and_spares_the_test_documents():
     assert small[0].train != small[1].train
     (dealt,) = TASK.splits(TASK.sample, {"one_type_each": True})
     assert all(len({one.label for one in it.entities}) <= 1 for it in (*dealt.train, *dealt.dev))
-    assert dealt.test == whole.test
+    (unmarked,) = TASK.splits(TASK.sample, {"keep_mentions": 0.3, "marked": 0.3})
+    assert dealt.test == unmarked.test == whole.test
 
 
 def test_the_rules_about_citations_help_on_real_ones(cli, corpora, tmp_path):
