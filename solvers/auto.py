@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
@@ -109,7 +111,7 @@ class Search(TableSolver):
     """Our compiled exact branch and bound."""
 
     name = "search"
-    methods = SEARCH
+    methods: ClassVar[Sequence[Method]] = SEARCH
 
     def solve(self, problem: Problem, options: Options = DEFAULTS) -> Solution:
         return solve_at_once(problem) or super().solve(problem, options)

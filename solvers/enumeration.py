@@ -16,7 +16,7 @@ import numpy as np
 
 from jointie.solvers.arrays import Bools, Floats, Ints, Offsets
 from jointie.solvers.components import Arrays, arrays, objective, split
-from jointie.solvers.kernels import inlined, interpretable, kernel, step
+from jointie.solvers.kernels import inlined, interpretable, kernel, signed, step
 from jointie.solvers.partition import Components
 from jointie.solvers.precision import NEGLIGIBLE, sharpen
 from jointie.solvers.problem import Options, Problem, Solution, Status
@@ -147,7 +147,7 @@ def write_best(
     values: Bools,
 ) -> float:
     """Put the component's best answer into `values`. Return its loss; inf if there is none."""
-    _enumerate(problem, parts, np.int64(component), scratch, ranking)
+    _enumerate(problem, parts, signed(component), scratch, ranking)
     first = parts.variable_starts[component]
     for at in range(first, parts.variable_starts[component + 1]):
         values[parts.variables[at]] = _is_true(ranking.keys[0], at - first)

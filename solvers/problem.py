@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -105,7 +105,8 @@ def _convert(record: object, dtype: type, *fields: str) -> None:
     """Give these fields of a frozen record the one kind of array that kernels take."""
     for field in fields:
         given = getattr(record, field)
-        if (converted := np.ascontiguousarray(given, dtype)) is not given:
+        converted: NDArray[Any] = np.ascontiguousarray(given, dtype)
+        if converted is not given:
             object.__setattr__(record, field, converted)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from jointie.solvers.arrays import Bools, Offsets
 from jointie.solvers.edits import Indices, only_rows
-from jointie.solvers.kernels import interpretable, kernel, step
+from jointie.solvers.kernels import interpretable, kernel, signed, step
 from jointie.solvers.problem import Problem
 
 FALSE, TRUE, UNASSIGNED = 0, 1, -1
@@ -115,7 +115,7 @@ def _propagate_all(state: _State) -> Bools:
             broken = row
             break
     if broken == NO_ROW:
-        broken = _propagate(state, np.int64(0))
+        broken = _propagate(state, signed(0))
     if broken == NO_ROW:
         return core
 
@@ -140,7 +140,7 @@ def _blame(state: _State, row: int, core: Bools, involved: Bools) -> None:
 def _try(state: _State, literal: int) -> int:
     """Assign the literal and propagate. If that breaks a row, undo it all and return the row."""
     start = state.size[0]
-    _assign(state, literal, np.int64(NO_ROW))
+    _assign(state, literal, signed(NO_ROW))
     broken = _propagate(state, start)
     if broken != NO_ROW:
         _undo(state, start)

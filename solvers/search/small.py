@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from jointie.solvers.arrays import Bools, Floats, Ints, Offsets, read_only
 from jointie.solvers.components import Arrays, arrays, objective
 from jointie.solvers.enumeration import MOST_SIZE, MOST_VARIABLES, TIE, new_scratch, write_best
-from jointie.solvers.kernels import can_wait, kernel, unchecked
+from jointie.solvers.kernels import can_wait, kernel, signed, unchecked
 from jointie.solvers.partition import Components, find_components
 from jointie.solvers.precision import NEGLIGIBLE
 from jointie.solvers.problem import Constraints, Problem, Solution
@@ -100,9 +99,9 @@ def _solve(
             components[larger], bounds[component] = component, np.inf
     full, doubts, stop = np.empty(count, np.bool_), np.empty(count), np.zeros(1, np.bool_)
     found = Incumbents(values, statuses, objectives, bounds, full, doubts)
-    capacity: Any = np.int64(FIRST_CAPACITY)  # a literal would compile `search` a second time
+    capacity = signed(FIRST_CAPACITY)  # a literal would compile `search` a second time
     search(problem, parts, components, capacity, BRIEF_EFFORT, stop, found)
-    for component in components:
-        if doubts[component] > 0 or statuses[component] in (FEASIBLE, UNKNOWN):
+    for searched in components:
+        if doubts[searched] > 0 or statuses[searched] in (FEASIBLE, UNKNOWN):
             return GAVE_UP
     return count
