@@ -67,6 +67,8 @@ def as_instances(program: Program, given: Any) -> Stream:
     if isinstance(given, str | Path):
         return instances_or_errors(given)
     is_one = isinstance(given, Instance | Mapping) or is_table(given)
+    if not (is_one or isinstance(given, Iterable) or hasattr(given, "__getitem__")):
+        raise InputError(f"expected instances or a file of them, not a {type(given).__name__}")
     return _each_or_error(partial(as_instance, program), [given] if is_one else given)
 
 

@@ -12,6 +12,7 @@ from jointie.evaluation.tally import ENDINGS, Tally
 from jointie.mln.constants import text_of
 from jointie.mln.engine import Engine
 from jointie.mln.errors import InputError, setting, unknown
+from jointie.mln.grounding.labels import near_miss
 from jointie.mln.inference.gold import closed_pairs, labels_of, read_gold
 from jointie.mln.instance import Atoms, Instance
 from jointie.mln.language.inverses import in_one_spelling, spellings
@@ -58,6 +59,17 @@ def refuse_unclear_labels(program: Program | None, instances: Sequence[Instance]
                     f" If it means 'none', name it in {setting('ignore')}, or it would inflate the"
                     " score. To count every label, ignore the empty string instead"
                 )
+
+
+def refuse_misspelt_labels(
+    program: Program | None, instances: Sequence[Instance], ignore: Collection[str]
+) -> None:
+    """Refuse to ignore a label that only resembles one in the data, which would stay counted."""
+    listed = (atoms for it in instances for atoms in (it.gold or {}, _unscored(it.scores)))
+    known = {label for labels in _labels(program, listed).values() for label in labels}
+    for label in sorted(set(ignore) - known - {""}):
+        if near_miss(label, known) or _word(label) in map(_word, known):
+            raise unknown("label", label, known)
 
 
 def _labels(program: Program | None, listed: Iterable[Atoms]) -> dict[str, Counter[str]]:
@@ -209,6 +221,8 @@ class Metric:
         if not self.ignore:
             refuse_unclear_labels(program, self.instances)
             self.ignore = set(none_labels(program, self.instances))
+        else:
+            refuse_misspelt_labels(program, self.instances, self.ignore)
         self.key = _key(program, metric)  # in a `Tally`
 
     @property

@@ -4,6 +4,7 @@ import json
 import random
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import jointie
@@ -94,3 +95,19 @@ def test_a_rules_worth_is_what_is_lost_without_it():
         assert low <= lost <= high
     assert list(audit.worth) == lines[1:]
     assert audit.worth[lines[1]].low > 0 and str(audit.worth[lines[1]]) in str(audit)
+
+
+@pytest.mark.parametrize("call", ["tune", "discover", "audit"])
+def test_a_misspelt_label_to_ignore_is_refused_but_not_an_absent_one(call):
+    ask = getattr(Rules.parse("Type(word, type!)"), call)
+    scores = {"Type": [("left", "None", 2.0), ("left", "Person", -1.0)]}
+    instances = [Instance(scores, gold={"Type": [("left", "None")]})]
+    with pytest.raises(InputError, match="did you mean 'None'"):
+        ask(instances, ignore=["none"])
+    assert ask(instances, ignore=["None", "Other"])
+
+
+@pytest.mark.parametrize("call", ["tune", "discover", "audit", "learn", "ground"])
+def test_a_batch_is_refused_where_instances_are_needed(call):
+    with pytest.raises(InputError, match="not a Batch"):
+        getattr(Rules.parse(PICKS), call)(jointie.Batch({"Pick": np.zeros((2, 3))}))

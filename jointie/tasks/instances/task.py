@@ -17,6 +17,7 @@ from jointie.evaluation.atoms import (
     check_atoms,
     count_atoms,
     none_labels,
+    refuse_misspelt_labels,
     refuse_unclear_labels,
 )
 from jointie.mln.constants import text_of
@@ -193,6 +194,7 @@ class Instances(Task[Case]):
             check_atoms(Engine(self.program), instances)
         if not predicted:
             refuse_unclear_omissions(instances)
+            refuse_misspelt_labels(self.program, instances, self.options["ignore"])
         if not predicted and not self.options["ignore"]:
             refuse_unclear_labels(self.program, instances)
         ignore = frozenset(self.options["ignore"]) or none_labels(self.program, instances)
