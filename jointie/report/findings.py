@@ -42,9 +42,7 @@ def verdict_of(test: Comparison) -> Verdict:
 def findings(view: ExperimentView) -> list[Finding]:
     """The manifest's own headline, if it has one. Otherwise one for each scorer, since only systems
     that decode the same scores are rivals, and one for the variants."""
-    if asked := _asked(view, [view.manifest.get("headline")]):
-        return asked
-    return _usual_findings(view)
+    return _asked(view, [view.headline]) if view.headline else _usual_findings(view)
 
 
 def _usual_findings(view: ExperimentView) -> list[Finding]:
@@ -72,8 +70,8 @@ def further_findings(view: ExperimentView) -> list[Finding]:
     return [finding for finding in found if finding.sides not in main]
 
 
-def _asked(view: ExperimentView, pairs: Iterable[Sequence[str] | None]) -> list[Finding]:
-    tested = ((first, second) for first, second in filter(None, pairs) if view.test(first, second))
+def _asked(view: ExperimentView, pairs: Iterable[Sequence[str]]) -> list[Finding]:
+    tested = ((first, second) for first, second in pairs if view.test(first, second))
     return [_comparison(view, first, second, first, second) for first, second in tested]
 
 

@@ -30,7 +30,7 @@ class Entry:
     system: SystemRecord
     description: str
     figure: Figure
-    chosen: bool  # for a side of its group's finding
+    chosen: bool  # for a side of a finding
     opponent: str | None
     test: Comparison | None
 
@@ -50,15 +50,17 @@ def mark(test: Comparison) -> str:
 
 
 def ranking(view: ExperimentView) -> list[Entry]:
-    """In the manifest's order, without the points of sweeps."""
-    entries = []
-    for label in view.unswept:
+    """The sides of the manifest's headline, then the rest in its order, less the sweeps."""
+    entries, headline = [], view.headline or ()
+    for label in dict.fromkeys([*headline, *view.unswept]):
         if figure := view.find(label, view.primary):
             system = view.systems[label]
             sides = view.sides(system.scorer, system.variant)
             opponent = _opponent(view, system, sides[1] if sides else None)
+            if label in headline:
+                opponent = headline[1] if label == headline[0] else None
             test = view.test(label, opponent) if opponent else None
-            chosen = label in (sides or ())
+            chosen = label in (headline or sides or ())
             entries.append(
                 Entry(system, _description(view, system), figure, chosen, opponent, test)
             )
@@ -96,7 +98,8 @@ def _description(view: ExperimentView, system: SystemRecord) -> str:
     """From the task, or from what the manifest changes."""
     name = system.system
     if system.variant:
-        variant = view.manifest.get("variants", {}).get(system.variant, {})
+        sweeps = (it.name for it in view.about.sweeps if system.variant in it.variants)
+        variant = view.manifest.get("variants", {}).get(next(sweeps, system.variant), {})
         return _changed(f"As {name}", [*_changes_of_variant(variant)])
     if system.scorer != view.about.scorer:
         return f"As {name}, on the scores of {system.scorer}"

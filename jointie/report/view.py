@@ -93,6 +93,12 @@ class ExperimentView:
                 groups[system.scorer, system.variant].append(label)
         return groups
 
+    @property
+    def headline(self) -> tuple[str, str] | None:
+        """The pair that the manifest wants to lead with, if it could be tested."""
+        pair = self.manifest.get("headline")
+        return (pair[0], pair[1]) if pair and self.test(*pair) else None
+
     def best_on_dev(self, labels: Sequence[str]) -> str | None:
         """Ties go to the one listed first. None if there is no development data."""
         scores = {label: dev for label in labels if (dev := self.systems[label].dev) is not None}

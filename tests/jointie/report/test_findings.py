@@ -95,6 +95,9 @@ def test_a_manifest_may_name_its_headline(lab):
     (headline,) = found.findings
     assert headline.headline.startswith("ilp beats blurred/pipeline on pick.f1")
     assert headline.test.p_holm > headline.test.p
+    assert [(it.label, it.chosen) for it in found.ranking] == [
+        ("ilp", True), ("blurred/pipeline", True), ("pipeline", False),
+    ]  # fmt: skip
     assert found.further_findings[0].headline.startswith("Joint inference (ilp)")
 
 
