@@ -55,6 +55,11 @@ def tune(
     measure = Metric(engine, instances, metric, ignore)
     answers = list(engine.each(engine.best, measure.instances))
     warnings = [warning for answer in answers for warning in answer.warnings]
+    if stuck := [answer for answer in answers if answer.status == "infeasible"]:
+        warnings.append(
+            f"the hard rules cannot hold in {len(stuck):,} of {len(answers):,} instances, which"
+            f" count as empty answers; in the first: {'; '.join(stuck[0].conflict)}"
+        )
     before = measure.tally(answer.true for answer in answers).mean([measure.key])
     program, grid = _with_bias_rules(engine.program, measure)
     system = System(Path(), lambda scores, settings: scores["instance"])

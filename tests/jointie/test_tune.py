@@ -111,3 +111,9 @@ def test_a_misspelt_label_to_ignore_is_refused_but_not_an_absent_one(call):
 def test_a_batch_is_refused_where_instances_are_needed(call):
     with pytest.raises(InputError, match="not a Batch"):
         getattr(Rules.parse(PICKS), call)(jointie.Batch({"Pick": np.zeros((2, 3))}))
+
+
+def test_instances_without_an_answer_are_reported():
+    rules = Rules.parse("Pick(item)\nCOUNT(a: Pick(a)) >= 9.")
+    with pytest.warns(jointie.JointieWarning, match="cannot hold in 2 of 2 instances"):
+        rules.tune(picks(2, 0))

@@ -165,9 +165,9 @@ class Instances(Task[Case]):
             raise unknown("option", name, known)
         chosen: dict[str, Any] = {**known, **options}
         if corpus.is_dir():
-            dev, test = (self.read(corpus / str(chosen[part])) for part in known)
+            dev, test = (self._to_decode(corpus / str(chosen[part])) for part in known)
             return [Split([], dev, test)]
-        cases, count = self.read(corpus), chosen["folds"]
+        cases, count = self._to_decode(corpus), chosen["folds"]
         if type(count) is not int or not 2 <= count <= len(cases):
             raise InputError(f"cannot make {count!r} folds of {len(cases):,} instances")
         return [
@@ -176,6 +176,9 @@ class Instances(Task[Case]):
             )
             for n in range(count)
         ]
+
+    def _to_decode(self, path: Path) -> list[Case]:
+        return self._checked(cases_of(read_records(path)), kind=self.options["kind"])
 
     def read(self, path: Path) -> list[Case]:
         return self._checked(cases_of(read_records(path)))
@@ -186,11 +189,16 @@ class Instances(Task[Case]):
     def parse(self, records: Sequence[Any], name: str, predicted: bool = False) -> list[Case]:
         return self._checked(cases_of(numbered(records, name)), predicted)
 
-    def _checked(self, cases: list[Case], predicted: bool = False) -> list[Case]:
-        """With their scores as weights. They are checked here, while each still knows its line."""
+    def _checked(
+        self, cases: list[Case], predicted: bool = False, kind: Kind | None = "weights"
+    ) -> list[Case]:
+        """With their scores as weights. They are checked here, while each still knows its line.
+
+        Counting never looks at scores, so only decoding needs to know their ``kind``.
+        """
         instances: list[Instance] = list(cases)
         if self.program:
-            instances = list(raising(plain_each(self.program, cases, self.options["kind"])))
+            instances = list(raising(plain_each(self.program, cases, kind)))
             check_atoms(Engine(self.program), instances)
         if not predicted:
             refuse_unclear_omissions(instances)

@@ -191,3 +191,12 @@ def test_an_unlabelled_instance_is_no_exact_match():
     gold = [{"id": "1", "gold": {"Pick": [[1]]}}, {"id": "2", "gold": {"Pick": None}}]
     answers = [{"id": it["id"], "true": {"Pick": [[2]]}} for it in gold]
     assert jointie.score("instances", gold, answers)["exact.f1"] == 0
+
+
+def test_scoring_does_not_ask_what_kind_the_scores_are(tmp_path):
+    rules = tmp_path / "rules.mln"
+    rules.write_text("Pick(item)")
+    scores = {"Pick": [[n, n / 40] for n in range(1, 40)]}
+    gold = write(tmp_path / "gold.jsonl", {"id": "1", "scores": scores, "gold": {"Pick": [[39]]}})
+    answers = [{"id": "1", "true": {"Pick": [[39]]}}]
+    assert jointie.score("instances", gold, answers, rules=rules)["all.f1"] == 1
