@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,6 +43,19 @@ def validated(model: type[M], table: Mapping[str, Any], plain: bool = False) -> 
         elif error["type"] != "value_error":
             message = f"{message[0].lower()}{message[1:]}, found {error['input']!r:.80}"
         raise InputError(f"{'.'.join(map(str, keys))}: {message}" if keys else message) from None
+
+
+def parse_toml(text: str, file: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (RecursionError, ValueError) as error:
+        message = "values nested too deeply" if isinstance(error, RecursionError) else str(error)
+        place = Place(file)
+        if at := re.search(r" \(at line (\d+), column (\d+)\)$", message):
+            line = int(at[1])
+            place = Place(file, line, int(at[2]), text.split("\n")[line - 1])
+            message = message[: at.start()]
+        raise InputError(f"not valid TOML: {message}", place) from None
 
 
 def check_names(kind: str, names: Any, choices: Any) -> None:

@@ -263,7 +263,9 @@ def _put_together(
     for rank in range(found.max()):
         values = best.values.copy()
         for group, ranked in choices.items():
-            for component, answer in ranked[rank][1] if rank < len(ranked) else ():
+            if rank >= len(ranked):
+                continue
+            for component, answer in ranked[rank][1]:
                 values[parts.variables_of(component)] = rankers[group][component].answers[answer]
         reached, statuses = objectives(problem, values), best.statuses.copy()
         # A lone first answer must not read as the only one that there is.

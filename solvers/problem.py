@@ -59,6 +59,16 @@ class Constraints:
     def __len__(self) -> int:
         return len(self.low)
 
+    @property
+    def row_of_literal(self) -> Offsets:
+        """Per entry of `literals`."""
+        return np.arange(len(self)).repeat(np.diff(self.starts))
+
+    @property
+    def first_variables(self) -> Ints:
+        """Per row, none of which may be empty."""
+        return self.literals[self.starts[:-1]] >> 1
+
     @cached_property
     def components(self) -> Components:
         from jointie.solvers.partition import partition  # compiled, so slow to import

@@ -87,6 +87,11 @@ class Clock:
     def expired(self) -> bool:
         return self.left == 0
 
+    def part(self, share: float) -> Clock:
+        """A clock for a share of the time that is left."""
+        left = self.left
+        return Clock(None if left is None else share * left)
+
     def remaining(self, options: Options) -> Options:
         """The options, limited to the time that is left."""
         return self.share(options, 1.0)

@@ -174,7 +174,7 @@ class Packed:
     def _split(self, predicate: Predicate) -> tuple[list[str], list[int]]:
         """The types of the key's columns, and the widths of the label's."""
         kinds = predicate.types
-        keys = [kind for column, kind in enumerate(kinds) if column not in predicate.labels]
+        keys = [kinds[column] for column in predicate.key_columns]
         return keys, [self.layout.axes[kinds[column]].width for column in predicate.labels]
 
     @property

@@ -120,7 +120,7 @@ def trees(size: int, repeats: int) -> Iterator[Row]:
         best = Rules.parse(text).best
         ours = [warm(partial(best, {"Head": scores}), repeats) for scores in sentences]
         answers = [best({"Head": scores}) for scores in sentences]
-        price = 2 * words * np.ptp(sentences[:, 1:]) * (name == "one root")
+        price = 2 * words * np.ptp(sentences[:, 1:]) if name == "one root" else 0.0
         agree = all(
             answer.status == "optimal"
             and math.isclose(answer.score or 0, _arborescence(networkx, scores, price))
@@ -138,7 +138,7 @@ def _arborescence(networkx: Any, scores: Floats, price: float = 0.0) -> float:
     """The best tree's score. A high price for each child of the root leaves it one."""
     graph = networkx.DiGraph()
     graph.add_weighted_edges_from(
-        (parent, child, score - price * (parent == 0))
+        (parent, child, score - price if parent == 0 else score)
         for child, parents in enumerate(scores.tolist())
         for parent, score in enumerate(parents)
         if child not in (0, parent)

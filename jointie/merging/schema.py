@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import os
-import tomllib
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from jointie.mln.errors import InputError, Place
+from jointie.mln.errors import Place
 from jointie.mln.files import read_text
 from jointie.mln.language.printer import spell
 from jointie.tasks.spans.formats.reading import Label
 from jointie.tasks.spans.schema import DECLARATIONS, ENDS
-from jointie.validation import Strict, blaming, check_names, validated
+from jointie.validation import Strict, blaming, check_names, parse_toml, validated
 
 Types = Annotated[list[Label], BeforeValidator(lambda it: [it] if isinstance(it, str) else it)]
 
@@ -55,11 +54,9 @@ class Schema(Strict):
         if isinstance(source, Mapping):
             with blaming("schema"):
                 return validated(cls, dict(source))
-        with blaming(Place(str(source))):
-            try:
-                return validated(cls, tomllib.loads(read_text(os.fspath(source))))
-            except tomllib.TOMLDecodeError as error:
-                raise InputError(f"not valid TOML: {error}") from None
+        file = os.fspath(source)
+        with blaming(Place(file)):
+            return validated(cls, parse_toml(read_text(file), file))
 
     def rules_text(self) -> str:
         """The rule file that it stands for."""

@@ -20,7 +20,7 @@ from pydantic import (
 from jointie.mln.errors import InputError, Place, unknown
 from jointie.mln.files import read_text
 from jointie.mln.instance import Kind
-from jointie.validation import Strict, Values, blaming, check_names, validated
+from jointie.validation import Strict, Values, blaming, check_names, parse_toml, validated
 
 FORMAT = 1
 PACKAGE = Path(__file__).resolve().parents[1]
@@ -180,7 +180,7 @@ def find(name: str, folder: Path = Path()) -> Path:
 
 def load(path: Path, overrides: Sequence[str] = (), only: Sequence[str] = ()) -> Manifest:
     """The manifest with its defaults spread over its experiments, and ``KEY=VALUE`` overrides."""
-    table = _parse(read_text(path), str(path))
+    table = parse_toml(read_text(path), str(path))
     with blaming(path):
         if isinstance(table.get("format"), int) and table["format"] > FORMAT:
             message = f"the manifest has format {table['format']}, and this jointie reads {FORMAT}"
@@ -200,19 +200,6 @@ def load(path: Path, overrides: Sequence[str] = (), only: Sequence[str] = ()) ->
         check_names("experiment", only, listed)
     kept = {name: it for name, it in manifest.experiments.items() if not only or name in only}
     return manifest.model_copy(update={"experiments": kept})
-
-
-def _parse(text: str, file: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except (RecursionError, ValueError) as error:
-        message = "values nested too deeply" if isinstance(error, RecursionError) else str(error)
-        place = Place(file)
-        if at := re.search(r" \(at line (\d+), column (\d+)\)$", message):
-            line = int(at[1])
-            place = Place(file, line, int(at[2]), text.split("\n")[line - 1])
-            message = message[: at.start()]
-        raise InputError(f"not valid TOML: {message}", place) from None
 
 
 def _divide(table: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -150,8 +150,7 @@ class Network:
 
     @cached_property
     def row_instance(self) -> Ints:
-        constraints = self.problem.constraints
-        return self.instance[constraints.literals[constraints.starts[:-1]] >> 1]
+        return self.instance[self.problem.constraints.first_variables]
 
     @cached_property
     def component_instance(self) -> Ints:

@@ -40,8 +40,8 @@ def labels_in(program: Program | None, instance: Instance) -> Atoms:
     for name in labels:
         if name in program.predicates and program.predicates[name].closed:
             raise error_in(instance, f"{name} is closed: it belongs in facts, not gold")
-    for structure in program.structures:
-        if structure.kind == "equivalence" and (name := structure.predicate) in labels:
+    for name in program.clustered_predicates:
+        if name in labels:
             listed = [{name: atoms.get(name, ())} for atoms in (labels, instance.facts)]
             table = tabulate(program, [instance] * 2, listed, Constants(), scored=False)[name]
             labels[name] = closed_pairs(zip(table.cells[::2], table.cells[1::2], strict=True))
@@ -112,7 +112,7 @@ def _labels_by_key(network: Network) -> tuple[Ints, Ints]:
     """The variables under the keys that need a label, and a number for the key of each."""
     needs_label = (network.rule == KEY) & (network.problem.constraints.low == 1)
     keys = only_rows(network.problem, np.flatnonzero(needs_label)).constraints
-    variables, key = keys.literals >> 1, np.arange(len(keys)).repeat(np.diff(keys.starts))
+    variables, key = keys.literals >> 1, keys.row_of_literal
     is_atom = variables < network.atom_count
     return variables[is_atom], key[is_atom]
 

@@ -37,7 +37,7 @@ def _literals(network: Network, cascade: bool) -> Ints:
 def _margins(network: Network) -> Floats:
     """Each atom's score; under a `!` key, less that of its best rival."""
     rows, scores = network.problem.constraints, np.clip(network.problem.scores, -1e300, 1e300)
-    row = np.repeat(np.arange(len(rows)), np.diff(rows.starts))
+    row = rows.row_of_literal
     keyed = ((network.rule == KEY) & (rows.low == 1) & (np.diff(rows.starts) > 1))[row]
     row, labels = row[keyed], rows.literals[keyed] >> 1
     labels = labels[np.lexsort((-scores[labels], row))]
@@ -50,5 +50,5 @@ def _margins(network: Network) -> Floats:
 
 def _stages(network: Network) -> Ints:
     """By predicate. Those about one thing come before those about two; ties go as declared."""
-    sizes = [len(it.types) - len(it.labels) for it in network.program.predicates.values()]
+    sizes = [len(it.key_columns) for it in network.program.predicates.values()]
     return np.argsort(np.argsort(sizes, kind="stable")).astype(np.int32)

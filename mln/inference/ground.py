@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -79,9 +80,8 @@ class Ground(Prepared):
             return self.reading_of(self.network.completed(potentials.held == TRUE), potentials)
         # The named solver decodes. Mending gold is no decoding, and needs an exact method.
         solver = get_solver("auto") if potentials.weights is None else self.solver
-        self.network, found = solve_lazily(
-            self.network, solver, self.options, lambda problem: self.posed(problem, potentials)
-        )
+        transform = partial(self.transformed, potentials=potentials)
+        self.network, found = solve_lazily(self.network, solver, self.options, transform)
         statuses = np.zeros(self.count, np.int8)
         np.maximum.at(statuses, self.groups, found.statuses[found.component])
         reading = self.reading_of(found.values, potentials)
@@ -139,9 +139,9 @@ class Ground(Prepared):
         return bool(held[: self.network.atom_count].all())
 
     def problem_under(self, potentials: Potentials) -> Problem:
-        return self.posed(self.network.problem, potentials)
+        return self.transformed(self.network.problem, potentials)
 
-    def posed(self, problem: Problem, potentials: Potentials) -> Problem:
+    def transformed(self, problem: Problem, potentials: Potentials) -> Problem:
         """The network's problem under the potentials, with rows after its own for what is held."""
         weights = problem.weights.copy()
         if potentials.weights is not None:
@@ -157,8 +157,7 @@ class Ground(Prepared):
         return clamped(problem, fixed, held[fixed] == TRUE)
 
     def groups_of_rows(self, problem: Problem) -> Ints:
-        rows = problem.constraints
-        return self.groups[rows.literals[rows.starts[:-1]] >> 1]
+        return self.groups[problem.constraints.first_variables]
 
     def reading_of(self, values: Bools, potentials: Potentials) -> Reading:
         """The score is worked out here, from the answer and every grounding that it violates."""

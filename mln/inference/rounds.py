@@ -121,13 +121,13 @@ class Rounds:
             self.incumbent.tighten(relaxed)
             self.incumbent.offer(relaxed.values, relaxed.objectives)
             return
-        relaxed = self._decomposed.solve(self._step(), prove=False)
+        relaxed = self._decomposed.solve(self.clock.part(STEP), prove=False)
         self._learn_from(relaxed)
         # A proof settles the search only if the other rules cost these structures nothing.
         # Otherwise it just gives a bound, which is of use only under a time limit.
         may_settle = (self.incumbent.objectives >= relaxed.objectives).all()
         if not self.incumbent.is_settled and (may_settle or self.clock.left is not None):
-            self._learn_from(self._decomposed.solve(self._step(), prove=True))
+            self._learn_from(self._decomposed.solve(self.clock.part(STEP), prove=True))
 
     def _learn_from(self, relaxed: Relaxed) -> None:
         self.latest = relaxed.values
@@ -161,7 +161,7 @@ class Rounds:
         keep the hard rules too."""
         if not self.network.structures:
             return
-        clock = self._step()
+        clock = self.clock.part(STEP)
         for repaired in self._decomposed.repairs(self.problem, values, clock):
             is_feasible = (self._check(repaired, self.clock) > -np.inf).all()
             if is_feasible or clock.left is None or clock.expired:
@@ -178,9 +178,6 @@ class Rounds:
     def _grow(self, started: float) -> None:
         if (grown := self.network.grown(started)) is not self.network:
             self.network, self.problem = grown, self.transform(grown.problem)
-
-    def _step(self) -> Clock:
-        return Clock(self.clock.share(self.options, STEP).time_limit)
 
     @cached_property
     def _gains(self) -> Floats:

@@ -233,9 +233,8 @@ def _feasible_gold(prepared: Ground, given: States) -> Gold:
 def _count_outside(network: Network, labels: list[Atoms]) -> int:
     """How many instances have gold atoms that are no candidates."""
     candidates = network.true_atoms(network.assignment(labels))
-    unordered = {it.predicate for it in network.program.structures if it.kind == "equivalence"}
     for atoms in candidates:
-        for name in unordered:
+        for name in network.program.clustered_predicates:
             atoms[name] += [pair[::-1] for pair in atoms[name]]
     return sum(1 for pair in zip(labels, candidates, strict=True) if lacking(*pair))
 

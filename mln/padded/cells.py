@@ -86,7 +86,7 @@ class Cells:
         for kind in kinds:
             lengths[kind] = lengths[kind].clip(layout.axes[kind].positions(named[kind]).max() + 1)
         for predicate in doubtful:
-            columns = [n for n in range(len(predicate.types)) if n not in predicate.labels]
+            columns = predicate.key_columns
             keys = np.prod([lengths[predicate.types[column]] for column in columns], axis=0)
             has_label = live[predicate.name].any(_label_axes(predicate))
             complete &= has_label.reshape(self.count, -1).sum(axis=1) == keys

@@ -172,7 +172,7 @@ def padding(program: Program, names: Collection[str]) -> Padding:
 def _keyed(predicate: Predicate) -> tuple[Predicate, list[Rule]]:
     """The switch is true just where the key has no label. Any slack would be more circuit."""
     terms = [Variable(f"x{column}") for column in range(len(predicate.types))]
-    key = [column for column in range(len(terms)) if column not in predicate.labels]
+    key = predicate.key_columns
     switch = Predicate(EMPTY + predicate.name, tuple(predicate.types[column] for column in key))
     labels = tuple(terms[column].name for column in predicate.labels)
     empty = Atom(switch.name, tuple(terms[column] for column in key))

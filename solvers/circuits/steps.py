@@ -72,7 +72,7 @@ def compile_step(rows: Constraints, columns: Ints, states: int) -> Step | None:
     """
     levels, after = _levels(states)
     every, hard = np.arange(len(rows)), columns == HARD
-    owner, negated = every.repeat(np.diff(rows.starts)), rows.literals & 1
+    owner, negated = rows.row_of_literal, rows.literals & 1
     gains = csr_array((1 - 2 * negated, (owner, rows.literals >> 1)), (len(rows), rows.variables))
     base = np.bincount(owner, negated, len(rows))  # true literals, while every atom is false
 

@@ -29,9 +29,9 @@ def good_order(nodes: int, arcs: Ints, gains: Floats, clock: Clock) -> Ints:
             losses = np.append(0, pulls.cumsum())  # by the number of neighbours that it follows
             now, best = np.searchsorted(others, places[node]), losses.argmin()
             if losses[best] < losses[now] - 1e-12 * np.abs(pulls).sum():
-                places -= places > places[node]
+                places[places > places[node]] -= 1
                 new = others[best] if best < now else others[best - 1]
-                places += places >= new
+                places[places >= new] += 1
                 places[node], moved = new, True
     return places.astype(np.int32)
 

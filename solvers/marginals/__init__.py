@@ -17,7 +17,7 @@ from jointie.solvers.events import events_of, potentials
 from jointie.solvers.marginals.estimate import UNKNOWN, estimate
 from jointie.solvers.marginals.particles import filter_particles
 from jointie.solvers.problem import Problem
-from jointie.solvers.solver import DEFAULTS, Clock
+from jointie.solvers.solver import Clock
 
 Method = Literal["auto", "exact", "sample"]
 METHODS = get_args(Method)
@@ -72,7 +72,7 @@ def marginals(
         sums.add_easy(len(problem.scores) if atoms is None else atoms, clock)
     left = sorted(np.flatnonzero(~sums.exact).tolist(), key=lambda it: -sums.parts.sizes[it])
     while left and not clock.expired:  # the smallest first, and one at a time to bound the memory
-        turn = _share(clock, 1 / len(left))
+        turn = clock.part(1 / len(left))
         sums.add_hard(left.pop(), samples, seed, tolerance, turn, clock)
     if left:
         sums.add_unfinished(left)
@@ -107,7 +107,7 @@ class _Sums:
     ) -> None:  # fmt: skip
         """Within its ``turn``, except that finding a feasible world may take the whole clock."""
         own, variables = extract(self.problem, component), self.parts.variables_of(component)
-        events, before_sampling = events_of(self.problem, component), _share(turn, 0.5)
+        events, before_sampling = events_of(self.problem, component), turn.part(0.5)
         may_estimate = tolerance > 0 and self.method != "exact"
         found = may_estimate and filter_particles(own, tolerance, seed, before_sampling.left)
         if found:
@@ -183,7 +183,7 @@ def _enumerated(problem: Problem) -> tuple[float, Floats | float]:
     once it breaks a hard row, so a variable that earlier ones decide does not lengthen it for long.
     """
     rows, hard = problem.constraints, problem.weights == math.inf
-    owners = np.arange(len(rows)).repeat(np.diff(rows.starts))
+    owners = rows.row_of_literal
     listed = np.bincount(
         rows.literals * len(rows) + owners, minlength=2 * rows.variables * len(rows)
     )
@@ -207,7 +207,3 @@ def _enumerated(problem: Problem) -> tuple[float, Floats | float]:
     logs = events @ np.append(problem.scores, np.where(hard, 0, -problem.weights))
     weights = np.exp(logs - logs.max())
     return logs.max() + math.log(weights.sum()), weights @ events / weights.sum()
-
-
-def _share(clock: Clock, share: float) -> Clock:
-    return Clock(clock.share(DEFAULTS, share).time_limit)

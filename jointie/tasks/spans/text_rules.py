@@ -184,7 +184,7 @@ def _gains(network: Network, spans: int, types: int) -> tuple[np.ndarray, np.nda
     components = problem.constraints.components
     span_of_component = np.zeros(components.number, np.int64)
     span_of_component[components.of_variable[:atoms]] = span
-    first_variables = problem.constraints.literals[problem.constraints.starts[:-1]] >> 1
+    first_variables = problem.constraints.first_variables
     span_of_row = span_of_component[components.of_variable[first_variables]]
     is_hard = np.isinf(problem.weights)
     costs = np.where(is_hard, 0, np.abs(problem.weights))

@@ -191,7 +191,7 @@ def own_gains(problem: Problem) -> Floats:
     """
     simple = only_rows(problem, np.flatnonzero(separable(problem)))
     rows, gains = simple.constraints, problem.scores.copy()
-    row = np.arange(len(rows)).repeat(np.diff(rows.starts))
+    row = rows.row_of_literal
     for value, sign in ((True, -1), (False, 1)):
         is_true = value != rows.literals & 1
         count = np.where(is_true, np.diff(rows.starts)[row], 0)  # if all were like this literal

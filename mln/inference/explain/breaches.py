@@ -33,7 +33,7 @@ class Breach(NamedTuple):
 def local_values(network: Network) -> Bools:
     """The answer without the rules: each key's best label, and other atoms that score above 0."""
     rows, scores = network.problem.constraints, network.local_scores
-    row = np.repeat(np.arange(len(rows)), np.diff(rows.starts))
+    row = rows.row_of_literal
     keyed = network.rule[row] == KEY
     row, labels = row[keyed], rows.literals[keyed] >> 1
     order = np.lexsort((-scores[labels], row))

@@ -157,7 +157,7 @@ def _changes(network: Network, before: Bools, after: Bools, first: int) -> list[
 def _ties(network: Network, before: Bools, after: Bools) -> Ints:
     """The rows that both answers keep, and that only some of the changes would break."""
     problem, rows = network.problem, network.problem.constraints
-    row = np.repeat(np.arange(len(rows)), np.diff(rows.starts))
+    row = rows.row_of_literal
     variables, changed = rows.literals >> 1, before != after
     kept = ~problem.violated(before) & ~problem.violated(after)
     true = before[variables] != (rows.literals & 1)

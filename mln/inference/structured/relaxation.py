@@ -35,7 +35,7 @@ class Decomposed(Decomposition):
         """Without ``prove``, a structure's method stops at its first good answer."""
         values, gaps = self.free.values.copy(), np.zeros(len(self.network.instances))
         for done, structure in enumerate(self.structures):
-            own = Clock(clock.share(self.options, 1 / (len(self.structures) - done)).time_limit)
+            own = clock.part(1 / (len(self.structures) - done))
             found = structure.best(self.gains, own, self.options.seed, prove)
             values[structure.variables] = False if found is None else found.values
             gaps[structure.instance] += np.inf if found is None else found.gap
@@ -130,7 +130,7 @@ def _gains_towards(values: Bools, gains: Floats) -> Floats:
 def _cheapest_flips(failing: Problem, values: Bools, worth: Floats) -> Ints:
     """For each row, the variable of least finite worth whose change brings it nearer to holding."""
     rows = failing.constraints
-    row, variables = np.arange(len(rows)).repeat(np.diff(rows.starts)), rows.literals >> 1
+    row, variables = rows.row_of_literal, rows.literals >> 1
     true = values[variables] != rows.literals & 1
     too_many = np.bincount(row, true, len(rows)) > rows.high
     helps = np.flatnonzero((true == too_many[row]) & np.isfinite(worth[variables]))

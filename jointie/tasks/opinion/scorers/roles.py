@@ -18,7 +18,7 @@ from typing import Any, Self
 from jointie.cache import cached
 from jointie.extraction.linear import Classifier, Example, Features
 from jointie.mln.errors import InputError, Place
-from jointie.task import Counts, Scores
+from jointie.task import Scores
 from jointie.tasks.opinion.scorers import conll, syntax
 from jointie.tasks.opinion.scorers.candidates import Candidate
 from jointie.tasks.opinion.scorers.conll import Frame
@@ -97,25 +97,8 @@ class Labeller:
             frames.append(Frame(verb, sense, [(word, role) for word, role in roles if role]))
         return frames
 
-    def accuracy(self, path: Path, parser: str) -> dict[str, Counts]:
-        """Of senses and of labelled head words, for the words that the parser tags as verbs."""
-        totals = {"sense": [0, 0, 0], "role": [0, 0, 0]}
-        for words, tree, frames in _parsed(path, parser):
-            gold, ours = _items(frames), _items(self.frames(words, tree))
-            for name, total in totals.items():
-                sizes = len(gold[name] & ours[name]), len(ours[name]), len(gold[name])
-                total[:] = (a + b for a, b in zip(total, sizes, strict=True))
-        return {name: Counts(same, ours, same, gold) for name, (same, ours, gold) in totals.items()}
-
     def json(self) -> dict[str, Any]:
         return {"senses": self.senses, "classifier": self.classifier.json()}
-
-
-def _items(frames: list[Frame]) -> dict[str, set[tuple[Any, ...]]]:
-    return {
-        "sense": {(frame.word, frame.sense) for frame in frames},
-        "role": {(frame.word, *role) for frame in frames for role in frame.roles},
-    }
 
 
 def _parsed(path: Path, parser: str) -> Iterator[tuple[list[str], Tree, list[Frame]]]:

@@ -99,8 +99,6 @@ def test_senses_and_roles_reach_the_rules_and_get_their_own_weights(tmp_path, mo
     (tmp_path / "up").write_text("".join(conllu(document.words) for document in documents))
     settings = Crf.Settings(syntax="a parser", role_training=tmp_path / "up", folds=2, c2=3)
     Crf.train(settings, documents, [], 0).save(tmp_path)
-    counts = roles.from_settings(settings).accuracy(tmp_path / "up", "a parser")
-    assert counts == {"sense": (24,) * 4, "role": (48,) * 4}
 
     (tmp_path / "up").unlink()  # the saved model needs none of its training files
     scores = Crf.load(tmp_path).score(documents)
