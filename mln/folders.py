@@ -10,12 +10,12 @@ import hashlib
 import json
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from jointie.mln.errors import InputError, Place
-from jointie.mln.files import check_output, naming
+from jointie.mln.files import check_output, naming, writing
 
 RECORD = ".jointie-files"
 
@@ -66,6 +66,14 @@ def writing_folder(folder: str | Path, *, keep_earlier: bool = False) -> Iterato
             _exchange(folder, new, [*stale, *digests, RECORD], Path(scratch, "old"))
         else:
             new.rename(folder)
+
+
+def write_folder(files: Mapping[str, str], folder: str | Path, keep_earlier: bool = False) -> None:
+    """These texts, by name: all of them or none."""
+    with writing_folder(folder, keep_earlier=keep_earlier) as new:
+        for name, text in files.items():
+            with writing(new / name) as file:
+                file.write(text)
 
 
 def _check(path: Path, written: str | None) -> None:

@@ -5,10 +5,9 @@ from __future__ import annotations
 import sys
 from collections import Counter
 from collections.abc import Iterable
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
@@ -21,18 +20,13 @@ from jointie.cli.options import (
     SolverName,
     TimeLimit,
     given,
-    kind_name,
     numbers,
 )
 from jointie.mln.errors import InputError
 from jointie.mln.files import writing
 from jointie.mln.notes import Notes
 
-
-class Method(StrEnum):
-    auto = "auto"
-    exact = "exact"
-    sample = "sample"
+Method = Literal["auto", "exact", "sample"]
 
 
 def _repeated(metavar: str, help: str) -> Any:
@@ -47,7 +41,7 @@ def command(
     ] = None,
     solver: SolverName = "auto",
     marginals: Annotated[bool, Option("--marginals", help="Add each atom's probability.")] = False,
-    method: Annotated[Method, Option(help="How marginals are computed.")] = Method.auto,
+    method: Annotated[Method, Option(help="How marginals are computed.")] = "auto",
     samples: Annotated[int | None, Option(min=1, help="How many, where it samples.")] = None,
     k_best: Annotated[int | None, Option(metavar="K", min=1, help="Add the K best.")] = None,
     time_limit: TimeLimit = None,
@@ -95,8 +89,8 @@ def command(
         thresholds=numbers("--threshold", threshold),
         **given(time_limit=time_limit, max_size=max_size),
     )
-    question = partial(records, engine, k_best, method.value if marginals else None, samples)
-    stream = many_instances(program, instances, kind_name(kind))
+    question = partial(records, engine, k_best, method if marginals else None, samples)
+    stream = many_instances(program, instances, kind)
     of_stack = None if k_best or marginals else partial(records_of_stack, engine)
     lines = engine.each(question, stream, refusal if keep_going else None, of_stack=of_stack)
     counts = _write(lines, out)

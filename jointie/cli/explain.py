@@ -17,7 +17,6 @@ from jointie.cli.options import (
     SolverName,
     TimeLimit,
     given,
-    kind_name,
 )
 from jointie.cli.score import Ignore
 
@@ -56,7 +55,7 @@ def command(
         least_violating=least_violating,
         **limits,
     )
-    stream = raising(many_instances(engine.program, instances, kind_name(kind)))
+    stream = raising(many_instances(engine.program, instances, kind))
     if name is None:
         if atom is not None:
             raise InputError("--atom needs --id, to say which instance it is in")

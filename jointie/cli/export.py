@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from jointie.cli.options import FactsFile, InstancesFile, MaxSize, ScoreKind, given, kind_name
+from jointie.cli.options import FactsFile, InstancesFile, MaxSize, ScoreKind, given
 
-
-class Target(StrEnum):
-    tuffy = "tuffy"
-    lp = "lp"
-    wcnf = "wcnf"
+Target = Literal["tuffy", "lp", "wcnf"]
 
 
 def command(
     rules: Annotated[Path, Argument(help="The rule file.")],
     instances: InstancesFile,
-    to: Annotated[Target, Option(help="Tuffy's three files, an integer program, or MaxSAT.")],
+    to: Annotated[
+        Target,
+        Option(help="Tuffy's three files, an integer program, or MaxSAT."),
+    ],
     out: Annotated[Path, Option(metavar="DIR", file_okay=False, help="The folder to write to.")],
     kind: ScoreKind = None,
     facts: FactsFile = None,
@@ -37,7 +35,7 @@ def command(
 
     engine = Engine(with_facts_from(facts, load_program(rules)), **given(max_size=max_size))
     network = engine.ground(
-        list(raising(many_instances(engine.program, instances, kind_name(kind)))), whole=True
+        list(raising(many_instances(engine.program, instances, kind))), whole=True
     )
     Notes().warn(note for notes in network.warnings.values() for note in notes)
     for path in export(network, to, out):

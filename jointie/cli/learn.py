@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import sys
 from dataclasses import replace
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -15,31 +14,23 @@ from jointie.cli.options import (
     FactsFile,
     InstancesFile,
     MaxSize,
+    RulesOut,
     ScoreKind,
     TimeLimit,
     given,
-    kind_name,
 )
-from jointie.cli.tune import RulesOut
 
-
-class Method(StrEnum):
-    likelihood = "likelihood"
-    margin = "margin"
-
-
-class Towards(StrEnum):
-    zero = "zero"
-    start = "start"
+Method = Literal["likelihood", "margin"]
+Towards = Literal["zero", "start"]
 
 
 def command(
     rules: Annotated[Path, Argument(help="The rule file.")],
     instances: InstancesFile,
     out: RulesOut = None,
-    method: Annotated[Method, Option(help="What to optimise.")] = Method.likelihood,
+    method: Annotated[Method, Option(help="What to optimise.")] = "likelihood",
     deviation: Annotated[float, Option(help="Of the Gaussian prior; smaller pulls harder.")] = 2.0,
-    towards: Annotated[Towards, Option(help="Where the prior pulls a weight.")] = Towards.zero,
+    towards: Annotated[Towards, Option(help="Where the prior pulls a weight.")] = "zero",
     scales: Annotated[bool, Option(help="Learn a #scale for each scored predicate.")] = True,
     soften: Annotated[bool, Option("--soften", help="Learn weights for hard rules too.")] = False,
     iterations: Annotated[int, Option(min=1, help="The most steps to take.")] = 200,
@@ -65,10 +56,10 @@ def command(
     engine = Engine(learning.soften(program) if soften else program, solver, seed=seed, **limits)
     with writing(out) as file:  # opened first, so that a bad path wastes no training
         learned = engine.learn(
-            raising(many_instances(engine.program, instances, kind_name(kind))),
-            method=method.value,
+            raising(many_instances(engine.program, instances, kind)),
+            method=method,
             deviation=deviation,
-            towards=towards.value,
+            towards=towards,
             scales=scales,
             iterations=iterations,
             progress=say,

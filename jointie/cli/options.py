@@ -2,21 +2,14 @@
 
 from __future__ import annotations
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from jointie.mln.errors import InputError
 
-
-class Kind(StrEnum):
-    weights = "weights"
-    logits = "logits"
-    probabilities = "probabilities"
-
-
+Kind = Literal["weights", "logits", "probabilities"]
 SolverName = Annotated[str, Option("--solver", help="See 'jointie solvers'.")]
 TimeLimit = Annotated[
     float | None, Option("--time-limit", min=0, help="Seconds for each instance.")
@@ -38,15 +31,14 @@ MetricName = Annotated[
         "--metric", help="f1, precision, recall or exact; or one predicate's, such as Link.recall."
     ),
 ]
+RulesOut = Annotated[
+    Path | None,
+    Option("--out", metavar="FILE", dir_okay=False, help="Where to write the rules."),
+]
 FactsFile = Annotated[
     Path | None,
     Option("--facts", metavar="FILE", help="Facts that all instances share, as one JSON object."),
 ]
-
-
-def kind_name(kind: Kind | None) -> Any:
-    """As the Python interface takes it."""
-    return None if kind is None else kind.value
 
 
 def given(**settings: Any) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from jointie.mln.errors import InputError
-from jointie.mln.folders import check_replaceable
+from jointie.mln.folders import check_replaceable, write_folder
 
 
 def command(
@@ -20,8 +20,8 @@ def command(
     ] = False,
 ) -> None:
     """Draw the report of a saved run again, without running anything."""
-    from jointie.report import folder, page, saved, terminal
     from jointie.report import markdown as text
+    from jointie.report import page, saved, terminal
 
     results, disagreements = saved.read_run(run)
     files = text.files(results)
@@ -31,7 +31,7 @@ def command(
         out = run if run.is_dir() else run.parent
         if _would_lose_something(out, files):
             out /= "redrawn"
-    folder.write(files, out, keep_earlier=True)
+    write_folder(files, out, keep_earlier=True)
     terminal.show_results(results)
     whole = out / (text.MARKDOWN if markdown else page.PAGE)
     print(f"The whole report is {whole}", file=sys.stderr)

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from jointie.mln.errors import InputError
-from jointie.mln.folders import check_replaceable
+from jointie.mln.folders import check_replaceable, write_folder
 from jointie.runner.stopping import stopping_cleanly
 
 Overrides = Annotated[
@@ -102,7 +102,7 @@ def command(
         out /= "incomplete"  # earlier results are worth more than these
     results = saved.as_stored(finished.results)
     try:
-        folder.write(folder.everything(results, finished.disagreements) | finished.tracebacks, out)
+        write_folder(folder.everything(results, finished.disagreements) | finished.tracebacks, out)
     finally:  # a full disk still leaves the tables and the errors on the screen
         terminal.show_results(results)
         for failure in results.failures:
@@ -112,7 +112,7 @@ def command(
     if publish and finished.failures:
         print("Nothing is published, because a job failed.", file=sys.stderr)
     elif publish:
-        folder.write(folder.published(provenance.publishable(results, path.parent)), public)
+        write_folder(folder.published(provenance.publishable(results, path.parent)), public)
         print(f"Published in {public}", file=sys.stderr)
     if absent:
         names = " ".join(shlex.quote(corpus.name) for corpus in absent)

@@ -10,13 +10,14 @@ from jointie.cli.options import (
     FactsFile,
     MaxSize,
     MetricName,
+    RulesOut,
     ScoreKind,
     SolverName,
     TimeLimit,
     given,
 )
 from jointie.cli.score import Ignore, Symmetric
-from jointie.cli.tune import RulesOut, write_revised
+from jointie.cli.tune import write_revised
 from jointie.mln.errors import InputError
 from jointie.mln.files import writing
 

@@ -9,8 +9,6 @@ from jointie.cli.run import one_thread
 from jointie.cli.score import TaskName
 from jointie.runner.stopping import stopping_cleanly
 
-CorpusName = Annotated[str, typer.Argument(help="A path, a name in the data folder, or 'sample'.")]
-
 
 @stopping_cleanly()
 def command(

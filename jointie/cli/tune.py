@@ -8,18 +8,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
 from jointie.cli.options import (
     FactsFile,
     Kind,
     MaxSize,
     MetricName,
+    RulesOut,
     ScoreKind,
     SolverName,
     TimeLimit,
     given,
-    kind_name,
 )
 from jointie.cli.score import Ignore
 
@@ -27,11 +27,6 @@ if TYPE_CHECKING:
     from jointie.mln.engine import Engine
     from jointie.mln.instance import Instance
     from jointie.mln.language.syntax import Program
-
-RulesOut = Annotated[
-    Path | None,
-    Option("--out", metavar="FILE", dir_okay=False, help="Where to write the rules."),
-]
 
 
 def command(
@@ -79,7 +74,7 @@ def write_revised(
 
     written = load_program(rules)
     engine = Engine(with_facts_from(facts, written), **settings)
-    labelled = list(raising(many_instances(engine.program, instances, kind_name(kind))))
+    labelled = list(raising(many_instances(engine.program, instances, kind)))
     with writing(out) as file:  # opened first, so that a bad path wastes no work
         program = revised(engine, labelled)
         new = {name: rows for name, rows in program.facts.items() if name not in written.predicates}

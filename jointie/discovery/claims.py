@@ -24,9 +24,9 @@ from jointie.mln.language.syntax import (
     Formula,
     Implies,
     Not,
-    Variable,
     atoms_in,
     free_variables,
+    marked_variables,
 )
 
 SUPPORT = 20  # cases; with fewer, that a rule was never broken may be luck, and it stays soft
@@ -47,12 +47,12 @@ class Pattern:
     @cached_property
     def labels(self) -> tuple[str, ...]:
         """The variables by which cases are kept apart."""
-        return _marked((*self.body, *self.over))
+        return marked_variables(*self.body, *self.over)
 
     @cached_property
     def asked(self) -> tuple[str, ...]:
         """The variables whose values make an outcome."""
-        return tuple(name for name in _marked(self.head) if name not in self.labels)
+        return tuple(name for name in marked_variables(*self.head) if name not in self.labels)
 
     @cached_property
     def variables(self) -> tuple[str, ...]:
@@ -93,13 +93,6 @@ def labels_in(outcomes: Outcomes) -> Counter[Row]:
 
 def _names(parts: Iterable[Formula]) -> list[str]:
     return list(dict.fromkeys(name for part in parts for name in free_variables(part)))
-
-
-def _marked(parts: Iterable[Formula]) -> tuple[str, ...]:
-    terms = (term for part in parts for atom in atoms_in(part) for term in atom.terms)
-    return tuple(
-        dict.fromkeys(it.name for it in terms if isinstance(it, Variable) and it.per_constant)
-    )
 
 
 @dataclass(frozen=True)

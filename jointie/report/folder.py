@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
-from jointie.mln.files import writing
-from jointie.mln.folders import writing_folder
 from jointie.report import markdown, page, saved
 from jointie.report.cards import Disagreements
 from jointie.report.results import Results
@@ -22,11 +19,3 @@ def published(results: Results) -> dict[str, str]:
 def everything(results: Results, disagreements: Sequence[Disagreements]) -> dict[str, str]:
     documents = {saved.DOCUMENTS: saved.documents_text(disagreements)}
     return published(results) | documents | page.files(results, disagreements)
-
-
-def write(files: Mapping[str, str], folder: Path, keep_earlier: bool = False) -> None:
-    """All of the files or none."""
-    with writing_folder(folder, keep_earlier=keep_earlier) as new:
-        for name, content in files.items():
-            with writing(new / name) as file:
-                file.write(content)

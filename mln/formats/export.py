@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from jointie.mln.errors import InputError, unknown
-from jointie.mln.files import writing
-from jointie.mln.folders import writing_folder
+from jointie.mln.folders import write_folder
 from jointie.mln.formats.lp import lp_text
 from jointie.mln.formats.tuffy.writer import network_files
 from jointie.mln.formats.wcnf import wcnf
@@ -50,8 +49,5 @@ def export(network: Network, target: str, folder: str | Path) -> list[Path]:
         for name, instance, atom in zip(names, ids, network.atoms(variables), strict=True)
     ]
     files = {**texts, "atoms.json": json.dumps(index, ensure_ascii=False) + "\n"}
-    with writing_folder(folder) as scratch:
-        for name, text in files.items():
-            with writing(scratch / name) as file:
-                file.write(text)
+    write_folder(files, folder)
     return [Path(folder, name) for name in files]

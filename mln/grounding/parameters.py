@@ -9,7 +9,7 @@ import numpy as np
 
 from jointie.mln.grounding.relation import group_rows, ints
 from jointie.mln.grounding.rules import Block
-from jointie.mln.language.syntax import Program, Rule, Variable, atoms_in
+from jointie.mln.language.syntax import Program, Variable, marked_variables
 from jointie.solvers.arrays import Ints
 
 
@@ -25,7 +25,7 @@ def parameters_of(
 ) -> tuple[Ints, list[Parameter]]:
     """Each row's parameter, or -1, and the parameters. ``texts`` spells the constants."""
     marked = {
-        number: _marked(rule)
+        number: marked_variables(rule.formula)
         for number, rule in enumerate(program.rules)
         if not (rule.hard or rule.frozen or isinstance(rule.weight, Variable))
     }
@@ -35,7 +35,7 @@ def parameters_of(
     by_block = [ints()]
     for block in blocks:
         # The rules of a block are alike, so they mark the same variables.
-        names = next((marked[rule] for rule in np.unique(block.rules) if rule in marked), [])
+        names = next((marked[rule] for rule in np.unique(block.rules) if rule in marked), ())
         columns = [1 + block.variables.index(name) for name in names]
         bindings = block.bindings.take(block.rows.bindings, 0).take(columns, 1)
         keys = np.column_stack((block.rules, bindings))
@@ -46,8 +46,3 @@ def parameters_of(
             of_group.append(numbers.setdefault(parameter, len(numbers)) if rule in marked else -1)
         by_block.append(np.array(of_group, np.int32)[group])
     return np.concatenate(by_block), list(numbers)
-
-
-def _marked(rule: Rule) -> list[str]:
-    terms = (term for atom in atoms_in(rule.formula) for term in atom.terms)
-    return list(dict.fromkeys(t.name for t in terms if isinstance(t, Variable) and t.per_constant))

@@ -281,6 +281,13 @@ def compared_constants(formula: Formula) -> Iterator[tuple[Variable, Constant]]:
         yield from compared_constants(part)
 
 
+def marked_variables(*formulas: Formula) -> tuple[str, ...]:
+    """The names of those written with a `+`."""
+    terms = (term for formula in formulas for atom in atoms_in(formula) for term in atom.terms)
+    marked = (it.name for it in terms if isinstance(it, Variable) and it.per_constant)
+    return tuple(dict.fromkeys(marked))
+
+
 def variable_in(term: Term) -> Variable | None:
     if isinstance(term, Constant):
         return None

@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from jointie import cache
-from jointie.report import folder
+from jointie.mln.folders import write_folder
 from tests.jointie.runner.lab import scores, until
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
@@ -81,7 +81,7 @@ def test_ctrl_c_while_the_workers_start_gives_one_line(lab):
 def test_a_full_disk_loses_nothing(lab, expected, cli):
     resource = pytest.importorskip("resource")
     report = lab.folder / "runs/trial/results.json"
-    folder.write({report.name: "the last good results"}, report.parent)
+    write_folder({report.name: "the last good results"}, report.parent)
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (2000, before[1]))  # models fit, and scores do not
     try:
