@@ -116,13 +116,13 @@ def test_rules_may_speak_of_the_text():
     [
         ('to = "Firm"', 'to = "Frim"', "Works_for: unknown type 'Frim'; did you mean 'Firm'"),
         ("from", "form", "unknown key 'form'; did you mean 'from'"),
-        ("[relations]", "[relations", "not valid TOML"),
+        ("[relations]", "[relations", "3:11: not valid TOML"),
         ("symmetric = true", "symmetric = true, one_way = true", "a symmetric relation has no"),
     ],
 )
 def test_mistakes_in_a_schema_are_named(old, new, message, schema):
     schema.write_text(SCHEMA.replace(old, new))
-    with pytest.raises(jointie.InputError, match=f"schema.toml: .*{message}"):
+    with pytest.raises(jointie.InputError, match=f"schema.toml:.*{message}"):
         jointie.merge(triples(WORKS), schema=schema)
 
 
