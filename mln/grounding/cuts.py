@@ -38,7 +38,8 @@ ROUND = 2_000_000  # literals that one rule adds in one round
 def add_rules(grounder: Grounder, clock: Clock, lazy: bool) -> None:
     """With ``lazy``, a rule may wait until an answer violates it."""
     rare = _rarely_true(grounder) if lazy else set()
-    waiting = [it for it in grounder.rules if _needs_true(it, rare) and not it.needs_helpers]
+    rules = grounder.rules if rare else ()
+    waiting = [it for it in rules if _needs_true(it, rare) and not it.needs_helpers]
     # Rules that grow no faster than the data are quicker ground at once than in rounds.
     if not any(_joins_freely(rule, rare) for rule in waiting):
         waiting = []
