@@ -152,7 +152,7 @@ def _refuse_unstated(program: Program, instances: Sequence[Instance], cleared: s
         tables = [instance.scores[name] for instance in listed]
         if name in cleared or name not in program.predicates or sum(map(len, tables)) < FEWEST_KEYS:
             continue
-        predicate, scores, totals = program.predicates[name], [], []
+        predicate, scores, totals = with_tree_key(program, name), [], []
         for rows in tables:
             scores.append(np.array([row[-1] for row in rows], float))
             totals.append(np.bincount(_keys(predicate, [row[:-1] for row in rows]), scores[-1]))
@@ -225,13 +225,13 @@ def _scored(program: Program, name: str, scores: Any, kind: Kind | None) -> Any:
     if kind == "probabilities":
         if odd := [number for number in numbers if not isinstance(number, int | float)]:
             raise InputError(f"expected probabilities for {name}, found {odd[0]!r}")
-        predicate, shares = program.predicate(name), np.array(numbers, float)
+        predicate, shares = with_tree_key(program, name), np.array(numbers, float)
         numbers = weights_of(predicate, shares, _key_totals(predicate, constants, shares)).tolist()
     return [(*row, number) for row, number in zip(constants, numbers, strict=True)]
 
 
 def _array_rows(program: Program, name: str, array: Any, kind: Kind | None) -> Any:
-    predicate, masking = program.predicate(name), least(array)
+    predicate, masking = with_tree_key(program, name), least(array)
     array = array.detach().cpu().double() if hasattr(array, "detach") else array
     if (values := np.asarray(array)).dtype.kind not in "fiu":
         raise InputError(f"expected numbers as the scores of {name}, found {values.dtype}")
@@ -276,6 +276,13 @@ def weights_of(predicate: Predicate, probabilities: Floats, totals: Floats) -> F
     exactly_one = predicate.labels and not predicate.optional
     against = 1 if exactly_one else np.maximum(1 - totals, SMALLEST_PROBABILITY)
     return np.log(np.maximum(probabilities, SMALLEST_PROBABILITY) / against)
+
+
+def with_tree_key(program: Program, name: str) -> Predicate:
+    """Under `#tree`, a child's parents compete with each other as a `!` key's labels do."""
+    predicate = program.predicate(name)
+    is_tree = any(it.kind == "tree" and it.predicate == name for it in program.structures)
+    return replace(predicate, labels=(1,), optional=False) if is_tree else predicate
 
 
 def _key_totals(predicate: Predicate, rows: list[tuple[Any, ...]], probabilities: Floats) -> Floats:

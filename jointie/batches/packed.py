@@ -25,6 +25,7 @@ from jointie.scores import (
     least,
     refuse_probabilities,
     weights_of,
+    with_tree_key,
 )
 from jointie.solvers.arrays import Bools, Floats, Ints
 
@@ -70,7 +71,7 @@ class Packed:
         self, name: str, array: np.ndarray, kind: Kind | None, scores: Floats, scored: Bools
     ) -> bool:
         """Fills in the predicate's cells. Says whether only the batch's masks took any out."""
-        layout, predicate = self.layout, self.program.predicates[name]
+        layout, predicate = self.layout, with_tree_key(self.program, name)
         if array.dtype.kind not in "fiu":
             raise InputError(f"expected numbers as the scores of {name}, found {array.dtype}")
         values, span = layout.view(scores, name), layout.spans[name]

@@ -213,3 +213,14 @@ def test_the_probabilities_of_an_optional_key_cannot_add_up_to_more_than_one():
             rules.best(scores, kind="probabilities")
     rounded = {"Type": np.array([[0.34, 0.34, 0.33]])}
     assert rules.best(rounded, kind="probabilities").status == "optimal"
+
+
+def test_the_probabilities_of_a_childs_parents_come_back_where_no_cycle_is_possible():
+    rules, masked = Rules.parse("Head(word, word) #tree Head"), -np.inf
+    rows = [(1, 0, 1.0), (2, 0, 0.3), (2, 1, 0.7)]
+    shares = np.array([[masked] * 3, [1.0, masked, masked], [0.3, 0.7, masked]])
+    for scores in (rows, shares):
+        found = rules.marginals({"Head": scores}, kind="probabilities")
+        assert found["Head", 2, 1] == pytest.approx(0.7)
+    found = rules.marginals(Batch({"Head": shares[None]}), kind="probabilities")
+    assert found["Head"][0, 2, 1] == pytest.approx(0.7)
