@@ -242,12 +242,30 @@ def ablations() -> str:
     return table(["Change", "Pair F1", "The paper (quoted)"], rows, figures=2)
 
 
+def scarce() -> str:
+    def row(title: str, experiment: str, without: str, knowing: str) -> list[str]:
+        view = Run(title, "scarce", experiment).view
+        labels = [f"{without}pipeline", f"{without}greedy", f"{knowing}greedy", f"{knowing}mln"]
+        return [title, *(percent(view.score(it)) for it in labels)]
+
+    rows = [
+        row(f"{n} citations", "citations", f"no rules, labels={n}/", f"rules, labels={n}/")
+        for n in (5, 20, 80)
+    ]
+    for title, experiment in (("One type each", "one-type"), ("30% marked", "incomplete")):
+        rows.append(row(f"{title}, CRF", experiment, "as-whole/", ""))
+        rows.append(row(f"{title}, encoder", experiment, "encoder-as-whole/", "encoder/"))
+    header = ["Labels", "Raw", "`greedy`", "Informed `greedy`", "Informed `mln`"]
+    return table(header, rows, figures=4)
+
+
 BLOCKS: dict[str, Callable[[], str]] = {
     "readme": readme,
     "tally": tally,
     "speed": speed,
     "benchmarks": benchmarks,
     "spans": lambda: headlines(SPANS),
+    "scarce": scarce,
     "opinion": lambda: headlines(OPINION),
     "mpqa": mpqa,
     "emotion-cause": lambda: headlines(EMOTION_CAUSE),
