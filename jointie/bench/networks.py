@@ -37,7 +37,7 @@ def one_label_per_word(tokens: int) -> tuple[Rules, Instance]:
     logits[np.arange(tokens), usual] += np.where(usual, 7, 11)
     confused = np.flatnonzero(random.random(tokens) < np.where(usual, 0.3, 0.01))
     logits[confused, random.integers(len(TAGS), size=len(confused))] += 8
-    return _posed(words.tolist(), logits, TAGS)
+    return _problem(words.tolist(), logits, TAGS)
 
 
 def _document(file: Path) -> tuple[Rules, Instance]:
@@ -45,14 +45,14 @@ def _document(file: Path) -> tuple[Rules, Instance]:
         with np.load(file) as arrays:
             words, logits, tags = (arrays[name] for name in ("words", "logits", "labels"))
         if logits.shape == (len(words), len(tags)):
-            return _posed(words.tolist(), logits, tags.tolist())
+            return _problem(words.tolist(), logits, tags.tolist())
     except (OSError, ValueError, TypeError, KeyError, EOFError, BadZipFile):
         pass
     message = "expected an .npz file of words, BIO labels, and logits by word and label"
     raise InputError(message, Place(str(file)))
 
 
-def _posed(words: Sequence[Any], logits: Floats, tags: Sequence[str]) -> tuple[Rules, Instance]:
+def _problem(words: Sequence[Any], logits: Floats, tags: Sequence[str]) -> tuple[Rules, Instance]:
     lines = ["*Word(token, word)", "Tag(token, tag!)"]
     for kind in (tag[2:] for tag in tags if tag[:2] == "B-"):
         inside = f'Tag({{0}}, "B-{kind}") v Tag({{0}}, "I-{kind}")'.format

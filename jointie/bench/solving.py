@@ -29,11 +29,11 @@ def against_peers(
     """Evenly spaced components: we get them as one batch and must split it, and a peer gets them
     one at a time. The fastest free peer's row says so."""
     parts = split(problem.constraints)
-    posed = [c for c in parts.all if len(parts.rows_of(c)) and len(parts.variables_of(c))]
-    if not posed:
+    nonempty = [c for c in parts.all if len(parts.rows_of(c)) and len(parts.variables_of(c))]
+    if not nonempty:
         return [row("solve", workload, "any", note="the rules leave nothing to solve")]
-    picks = np.unique(np.linspace(0, len(posed) - 1, sample).astype(int))
-    pieces = [extract(problem, posed[pick]) for pick in picks]
+    picks = np.unique(np.linspace(0, len(nonempty) - 1, sample).astype(int))
+    pieces = [extract(problem, nonempty[pick]) for pick in picks]
 
     def together(some: Sequence[Problem]) -> float:
         return _seconds(side_by_side(some), 5 * repeats)
@@ -43,7 +43,7 @@ def against_peers(
     best = np.array([get_solver("auto").solve(piece).objective for piece in pieces])
     about: Row = {
         "instances": len(pieces),
-        "of": len(posed),
+        "of": len(nonempty),
         "median_seconds": float(np.median(alone)),
         "worst_seconds": float(alone.max()),
     }

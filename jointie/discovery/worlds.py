@@ -34,9 +34,10 @@ class Table:
         """The rows with these constants in these columns."""
         columns = tuple(known)
         if columns not in self._indexes:
-            self._indexes[columns] = index = defaultdict(list)
+            index: dict[Row, list[Row]] = defaultdict(list)
             for row in self.rows:
                 index[tuple(row[column] for column in columns)].append(row)
+            self._indexes[columns] = index
         return self._indexes[columns].get(tuple(known.values()), ())
 
 

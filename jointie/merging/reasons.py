@@ -34,7 +34,7 @@ class Trial(NamedTuple):
 
 
 def add_reasons(engine: Engine, decisions: Sequence[Decision]) -> None:
-    """Adds to the ballots' changes. A type that neither a source nor a rule chose is taken out."""
+    """Records each change with its rule, and takes out types that no source or rule chose."""
     trials = [list(_trials(it)) for it in decisions]
     instances = (
         replace(ballot.instance(weights), data=(true, own))

@@ -77,7 +77,7 @@ def tune(
 
 
 def _with_bias_rules(program: Program, metric: Metric) -> tuple[Program, Grid]:
-    """A rule file keeps a bias as a rule of one atom, so that is the form in which it is tried."""
+    """Adds a one-atom rule for each bias, as a rule file stores it, and gives the grid to try."""
     rules = tuple(rule for rule in program.rules if rule.label != weights.BIAS)
     program = replace(program, rules=rules, thresholds={})
     general = grid_for(program)

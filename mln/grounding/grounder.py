@@ -111,7 +111,7 @@ class Grounder:
             self.unlike_tuffy.update(rule.family.members)
 
     def refute(self, broken: Sequence[Block]) -> int:
-        """For rows without literals, which the facts alone break. Gives how many rows it adds.
+        """Adds the groundings that the facts alone break, and gives their number.
 
         Each becomes a row that can never hold. Tuffy leaves them out, and so does its command here.
         """

@@ -47,8 +47,9 @@ def parse_program(text: str, name: str = "<rules>", *, as_tuffy: bool = False) -
 
 
 def _checked(statements: list[tuple[Source, Tree]], as_tuffy: bool) -> Program:
-    for source, tree in () if as_tuffy else statements:
-        source.check_precedence(tree)
+    if not as_tuffy:
+        for source, tree in statements:
+            source.check_precedence(tree)
     return _with_facts_apart(check(_program(statements), as_tuffy))
 
 

@@ -16,10 +16,7 @@ BIAS = "bias"  # the label of the rules that `with_bias` writes
 
 
 def reweighted(
-    program: Program,
-    weights: Mapping[str | int, float],
-    scales: Mapping[str, float],
-    thresholds: Mapping[str, float] | None = None,
+    program: Program, weights: Mapping[str | int, float], scales: Mapping[str, float]
 ) -> Program:
     """A rule is named by its label, or its number from 1; ``*`` stands for the other hard rules."""
     labels = [rule.label for rule in program.rules if rule.label]
@@ -32,14 +29,9 @@ def reweighted(
             raise InputError(
                 f"expected a number, or inf for a hard rule, as weight; found {weight}"
             )
-    thresholds = {name: float(threshold) for name, threshold in (thresholds or {}).items()}
-    for name in (*scales, *thresholds):
+    for name, scale in scales.items():
         if name not in program.open_predicates:
             raise unknown("open predicate", name, program.open_predicates)
-    for name, threshold in thresholds.items():
-        if not 0 < threshold < 1:
-            raise InputError(f"a threshold lies between 0 and 1, found {threshold} for {name}")
-    for name, scale in scales.items():
         if not math.isfinite(scale):
             raise InputError(f"expected a finite number as the scale of {name}, found {scale}")
 
@@ -49,12 +41,7 @@ def reweighted(
         new = next((weights[name] for name in names if name is not None and name in weights), None)
         rules.append(rule if new is None or new == rule.weight else with_weight(rule, float(new)))
     factors = {name: float(scale) for name, scale in scales.items()}
-    return replace(
-        program,
-        rules=tuple(rules),
-        scales=program.scales | factors,
-        thresholds=program.thresholds | thresholds,
-    )
+    return replace(program, rules=tuple(rules), scales=program.scales | factors)
 
 
 def with_bias(program: Program, predicate: str, bias: float, label: str | None = None) -> Program:

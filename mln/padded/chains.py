@@ -155,7 +155,7 @@ class ChainBatch(Padded):
         return Reading(totals, chosen, -failures, tied=tied)
 
     def answers(self) -> Reading:
-        """A long table is scanned even when it is alone, so its ties fall the same way there."""
+        """A long sequence is never marked as tied: alone it is scanned too, with the same ties."""
         found = self.best(self.potentials)
         if found.tied is not None and found.tied.any():
             sizes = self.cells.scored.sum(axis=1)

@@ -1,10 +1,10 @@
-"""The best answer of each narrow component, for solvers to start from or to finish with."""
+"""The best answer of each narrow component, from its circuit."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from jointie.solvers.circuits import Circuit, Effort, compile_circuit
+from jointie.solvers.circuits import Effort, compile_circuit
 from jointie.solvers.components import objectives
 from jointie.solvers.events import potentials
 from jointie.solvers.problem import Options, Problem, Solution, Status
@@ -17,12 +17,6 @@ def settle(problem: Problem, solution: Solution, options: Options) -> Solution:
     """Prove those of the open components that are narrow. Giving up on one takes linear time."""
     left, seconds = unsettled(solution), options.time_limit
     circuit = compile_circuit(problem, components=left, effort=ONLY_NARROW, time_limit=seconds)
-    return settled_by(circuit, problem, solution)
-
-
-def settled_by(circuit: Circuit, problem: Problem, solution: Solution) -> Solution:
-    """With the circuit's answer for each open component that it covers."""
-    left = unsettled(solution)
     done = left[circuit.covered[left]]
     if not len(done):
         return solution

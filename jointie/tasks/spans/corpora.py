@@ -16,6 +16,7 @@ from jointie.mln.notes import Notes, warn
 from jointie.task import Settings, Split
 from jointie.tasks.folds import held_out
 from jointie.tasks.spans import coverage, formats, gold, scarce
+from jointie.tasks.spans.formats.detection import PARTS
 from jointie.validation import check_names, validated
 
 SHARES = 7  # a part that the corpus lacks is one of so many shares of its training documents
@@ -139,7 +140,7 @@ def _sources(corpus: Path, notes: Notes) -> list[tuple[str, Path]]:
         return [("train", corpus)]
     children, brat = _annotations_in(corpus), any(corpus.rglob("*.ann"))
     words = {child: re.findall("[a-z]+", child.name.lower()) for child in children}
-    named = {it: {formats.PARTS[w] for w in words[it] if w in formats.PARTS} for it in children}
+    named = {it: {PARTS[w] for w in words[it] if w in PARTS} for it in children}
     sources = []
     for child, parts in named.items():
         other = brat and child.is_file()

@@ -114,7 +114,7 @@ def _why_variable(
 
 
 def _as_solution(network: Network, values: Bools, proven: bool, bound: float) -> Solution:
-    """Only the sum of its bounds means anything, which is all that one instance needs."""
+    """The values as a solution of one instance. Its first component holds the whole gap."""
     solution = solution_of(network.problem, values)
     solution.statuses[:] = Status.OPTIMAL if proven else Status.FEASIBLE
     solution.bounds[:] = solution.objectives

@@ -22,7 +22,7 @@ from jointie.solvers.problem import Problem
 
 
 def has_determinants(network: Network) -> bool:
-    """Whether all that it defers are such trees. One that cannot be needs its rows, to say why."""
+    """Whether it defers only such trees, all feasible. Explaining a conflict takes the rows."""
     if not all(isinstance(each, Tree) for each in network.deferred):
         return False
     trees = TreeSums(network)

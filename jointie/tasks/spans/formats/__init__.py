@@ -18,16 +18,15 @@ from jointie.tasks.spans.formats import (
     aste,
     brat,
     columns,
-    fitting,
+    detection,
     inline,
     label_studio,
+    limits,
     plain,
-    telling,
     tokenised,
 )
-from jointie.tasks.spans.formats.fitting import NO_GAPS, NO_RELATIONS, ONE_WORD, TYPED, Limit
+from jointie.tasks.spans.formats.limits import NO_GAPS, NO_RELATIONS, ONE_WORD, TYPED, Limit
 from jointie.tasks.spans.formats.reading import ONE_SIDE, Reading
-from jointie.tasks.spans.formats.telling import PARTS as PARTS
 from jointie.validation import blaming
 
 Parts = dict[str | None, list[Passage]]
@@ -65,7 +64,7 @@ PARSERS: dict[str, Parser] = {  # of JSON
     **dict.fromkeys(("plain", "triples", "spacy"), _each(plain.from_line)),
 }
 TWO_SIDED = ("conll", "label-studio", "dygie", "tags")  # with a place for gold and for predictions
-_FLAT = (NO_RELATIONS, NO_GAPS, TYPED, fitting.NO_OVERLAPS)
+_FLAT = (NO_RELATIONS, NO_GAPS, TYPED, limits.NO_OVERLAPS)
 WRITERS = {
     "plain": Writer(_as_lines(plain.to_plain)),
     "triples": Writer(_as_lines(plain.to_triples), [NO_GAPS]),
@@ -74,11 +73,11 @@ WRITERS = {
     "doccano": Writer(_as_lines(plain.to_doccano), [NO_GAPS, TYPED]),
     "spacy": Writer(_as_list(plain.to_spacy), _FLAT),
     "spert": Writer(_as_list(tokenised.to_spert), [NO_GAPS, TYPED]),
-    "dygie": Writer(_as_lines(tokenised.to_dygie), [NO_GAPS, fitting.FIRST_TYPES]),
+    "dygie": Writer(_as_lines(tokenised.to_dygie), [NO_GAPS, limits.FIRST_TYPES]),
     "tags": Writer(_as_lines(tokenised.to_tagged), _FLAT),
     "conll": Writer(columns.write, [NO_RELATIONS, NO_GAPS, TYPED]),
-    "inline": Writer(inline.write, [NO_RELATIONS, NO_GAPS, TYPED, ONE_WORD, fitting.NO_CROSSING]),
-    "aste": Writer(aste.write, [fitting.TRIPLETS]),
+    "inline": Writer(inline.write, [NO_RELATIONS, NO_GAPS, TYPED, ONE_WORD, limits.NO_CROSSING]),
+    "aste": Writer(aste.write, [limits.TRIPLETS]),
 }
 FORMATS = tuple(WRITERS)
 # These keep neither a document without text, nor that nobody has annotated one.
@@ -87,14 +86,14 @@ _LINE_BASED = ("conll", "inline", "aste")
 
 def format_of(path: Path) -> str:
     """The format in which to write something like this file."""
-    format = telling.text_format(path) or telling.json_format(_json_records(path))
+    format = detection.text_format(path) or detection.json_format(_json_records(path))
     return {"label-studio-min": "label-studio"}.get(
         format, format if format in WRITERS else "plain"
     )
 
 
 def _json_records(path: Path) -> list[Located]:
-    return [it for records in telling.by_part(read_records(path)).values() for it in records]
+    return [it for records in detection.by_part(read_records(path)).values() for it in records]
 
 
 def read(path: str | Path, reading: Reading | None = None) -> list[Passage]:
@@ -106,7 +105,7 @@ def read_parts(path: Path, reading: Reading | None = None) -> Parts:
     """The passages under ``None``; or by part, from a JSON object of train, dev and test."""
     reading = reading or Reading()
     with reading.notes, blaming(path):
-        if format := telling.text_format(path):
+        if format := detection.text_format(path):
             if reading.both and format not in TWO_SIDED:
                 raise InputError(ONE_SIDE)
             parts: Parts = {None: READERS[format](path, reading)}
@@ -125,10 +124,10 @@ def parse(records: Sequence[Any], name: str, reading: Reading) -> list[Passage]:
 
 
 def _parse(records: Sequence[Located], reading: Reading) -> Parts:
-    parts = telling.by_part(records)
-    format = telling.json_format([it for some in parts.values() for it in some])
+    parts = detection.by_part(records)
+    format = detection.json_format([it for some in parts.values() for it in some])
     if format not in TWO_SIDED:
-        parts = {part: list(telling.one_side(some, reading)) for part, some in parts.items()}
+        parts = {part: list(detection.one_side(some, reading)) for part, some in parts.items()}
     return {part: PARSERS[format](some, reading) for part, some in parts.items()}
 
 
@@ -171,5 +170,5 @@ def _fitted(passages: Sequence[Passage], format: str) -> list[Passage]:
             if format in _LINE_BASED and passage.origin == "blank":
                 text = f"nobody has annotated it, but in {format} it will seem to have no entities"
                 notes.add("blank", where, text)
-            found.append(fitting.fitted(passage, WRITERS[format].limits, format, notes))
+            found.append(limits.fitted(passage, WRITERS[format].limits, format, notes))
     return found

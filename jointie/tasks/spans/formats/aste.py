@@ -12,7 +12,7 @@ from pathlib import Path
 from jointie.extraction.passage import Entity, Passage
 from jointie.mln.errors import InputError
 from jointie.mln.files import read_lines
-from jointie.tasks.spans.formats.finding import joined
+from jointie.tasks.spans.formats.alignment import joined
 from jointie.tasks.spans.formats.reading import Draft, End, Reading
 
 SEPARATOR = "####"

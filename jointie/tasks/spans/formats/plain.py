@@ -126,7 +126,7 @@ def from_line(record: Located, reading: Reading) -> Passage:
 
 
 def _with_one_list(record: dict[str, Any]) -> dict[str, Any]:
-    """Of spans. Beside it, "label" may hold the class of the text, and "spans" spaCy's groups.
+    """Keeps only the list of spans, since "label" may also be a class, and "spans" spaCy's groups.
     Words may also be listed by their type, as in ``"entities": {"Person": ["Ada"]}``."""
     by_type = record.get("entities")
     if isinstance(by_type, dict) and all(isinstance(it, list) for it in by_type.values()):

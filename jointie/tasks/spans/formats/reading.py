@@ -15,7 +15,7 @@ from jointie.extraction.passage import UNTYPED, Entity, Link, Origin, Passage, U
 from jointie.extraction.text import Range
 from jointie.mln.errors import InputError, Place
 from jointie.mln.notes import Notes
-from jointie.tasks.spans.formats.finding import Finder, best_counting, joined
+from jointie.tasks.spans.formats.alignment import Finder, best_counting, joined
 
 Label = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Name = StrictInt | str

@@ -1,4 +1,4 @@
-"""Telling a file's format. It is taken for one only if it fits, and a refusal says what it is."""
+"""Detecting a file's format. A file that fits none is refused, if possible with what it is."""
 
 from __future__ import annotations
 
