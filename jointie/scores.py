@@ -324,7 +324,7 @@ def _atoms_where(program: Program, name: str, mask: Any) -> list[tuple[Any, ...]
     return ArrayRows(axes, positions.astype(np.int32), np.zeros(positions.shape[1])).constants()
 
 
-def _axes(program: Program, name: str, shape: tuple[int, ...]) -> list[Sequence[Any]]:
+def _axes(program: Program, name: str, shape: tuple[int, ...]) -> Sequence[Sequence[Any]]:
     """An array's axis counts from 0, or follows its type's declared constants."""
     types, domains = program.predicate(name).types, program.domains
     axes = [domains.get(kind) or range(size) for kind, size in zip(types, shape, strict=False)]

@@ -161,7 +161,7 @@ class Padded(Prepared):
         """What each instance gains from the scored atoms that its facts fix true."""
         if not self.cells.has_open_facts:
             return np.zeros(self.cells.count)
-        return self.total(self.potentials.scores * (self.cells.states == TRUE))
+        return self.total(np.where(self.cells.states == TRUE, self.potentials.scores, 0))
 
 
 Part = tuple[Ints, Padded]

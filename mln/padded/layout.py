@@ -26,7 +26,7 @@ class Axis:
         self.lengths: Any = width if mask is None else mask.sum(axis=1)  # of all, or by instance
         self._order = None  # per instance, the positions that it keeps, if they are no prefix
         if mask is not None and not names:
-            self.size = max(self.lengths.tolist())
+            self.size = int(np.max(self.lengths))
             if (mask[:, 1:] > mask[:, :-1]).any():
                 self._order = np.argsort(~mask, axis=1, kind="stable")[:, : self.size]
         self.moves = self._order is not None or self.size < width  # whether packing changes arrays

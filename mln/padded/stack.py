@@ -131,7 +131,7 @@ class Stack:
         """By member. Members share the tuples, since making those takes most of the time."""
         layout = self.cells.layout
         true = layout.view(found.atoms, name).astype(bool, copy=False)
-        used = true.any(axis=0)
+        used = np.logical_or.reduce(true)
         distinct, numbers = layout.rows(name, used), used.cumsum() - 1
         members, cells = np.divmod(np.flatnonzero(true), used.size)
         rows = list(map(distinct.__getitem__, numbers[cells].tolist()))

@@ -247,7 +247,9 @@ class TemplateBatch(Padded):
     def covariances(self, potentials: Potentials, direction: Floats) -> Reading:
         columns, _ = self._columns(potentials)
         along = np.zeros_like(columns)
-        along[:, -len(self._cells) :] = direction.take(self._cells, 1) * (self._states == FREE)
+        along[:, -len(self._cells) :] = np.where(
+            self._states == FREE, direction.take(self._cells, 1), 0
+        )
         [changes] = self._read(self.template.circuit.covariances, columns, along)
         return self._reading(np.zeros(len(changes)), changes)
 
@@ -259,7 +261,7 @@ class TemplateBatch(Padded):
             # Holding an atom true costs digits, and a key's other labels being false implies it.
             most = np.where(self.template.implied, np.int8(FREE), np.int8(TRUE))
             states = np.where(states == FREE, np.minimum(held.take(self._cells, 1), most), states)
-            gained = (scores.take(self._cells, 1) * (states > self._states)).sum(axis=1)
+            gained = scores.take(self._cells, 1).sum(axis=1, where=states > self._states)
         if weights is None:
             every = np.zeros(len(self.weights.rules) + len(self.template.table))
         else:
