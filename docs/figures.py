@@ -72,6 +72,13 @@ class Run(NamedTuple):
 
 
 README = [
+    Run("Five labelled citations, against no rules", "scarce", "citations"),
+    Run(
+        "The same, against the same rules applied greedily",
+        "scarce",
+        "citations",
+        "rules, labels=5",
+    ),
     Run("Opinions in hotel reviews, CRF", "ilp-vs-mln", "opinion"),
     Run("Emotion-cause pairs, BiLSTM", "ilp-vs-mln", "emotion-cause"),
     Run("Relations in news, RoBERTa", "conll04-encoder"),

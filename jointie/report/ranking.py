@@ -51,7 +51,7 @@ def mark(test: Comparison) -> str:
 
 def ranking(view: ExperimentView) -> list[Entry]:
     """The sides of the manifest's headline, then the rest in its order, less the sweeps."""
-    entries, headline = [], view.headline or ()
+    entries, headline = [], list(view.headline or ())
     for label in dict.fromkeys([*headline, *view.unswept]):
         if figure := view.find(label, view.primary):
             system = view.systems[label]

@@ -13,6 +13,12 @@ SCORER = "scorer"  # stands for a system in rows about the scorer itself
 Kind = Literal["baseline", "hard", "soft"]  # a joint system has only hard rules, or also soft ones
 
 
+def row_label(first_scorer: str, scorer: str, variant: str | None, system: str) -> str:
+    """What tables and manifests call a system: SYSTEM, SCORER/SYSTEM or VARIANT/SYSTEM."""
+    prefix = variant or (scorer if scorer != first_scorer else None)
+    return f"{prefix}/{system}" if prefix else system
+
+
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 

@@ -16,6 +16,7 @@ from jointie.report.results import (
     Results,
     Row,
     SolverRun,
+    row_label,
 )
 
 R = TypeVar("R", bound=Row)
@@ -54,8 +55,7 @@ class ExperimentView:
         return self.label_of(row.baseline_scorer, row.baseline_variant, row.baseline)
 
     def label_of(self, scorer: str, variant: str | None, system: str) -> str:
-        prefix = variant or (scorer if scorer != self.about.scorer else None)
-        return f"{prefix}/{system}" if prefix else system
+        return row_label(self.about.scorer, scorer, variant, system)
 
     def find(
         self,

@@ -11,6 +11,7 @@ from typing import Any
 
 from jointie import cache, data
 from jointie.cache import Arrays
+from jointie.report.results import row_label
 from jointie.runner import checks, corpora, scoring, stages
 from jointie.runner.contrast import contrast
 from jointie.runner.corpora import Fold
@@ -116,8 +117,7 @@ class Plan:
             yield from jobs
 
     def label(self, scorer: str, variant: str | None, system: str) -> str:
-        prefix = variant or (scorer if scorer != self.scorer else None)
-        return f"{prefix}/{system}" if prefix else system
+        return row_label(self.scorer, scorer, variant, system)
 
     def about(self, contender: Contender, **changes: Any) -> dict[str, Any]:
         """The keys that say whose figure a row of the results is."""
