@@ -57,9 +57,9 @@ def _partners(columns: Columns) -> Iterator[Family]:
     for body, head in itertools.product(columns.open, repeat=2):
         if len(columns.things(body)) == 1 and len(columns.things(head)) == 2:
             atom = columns.atom(body, [A], "+r")
-            for things in ([A, B], [B, A]):
-                if columns.fits((body, [A]), (head, things)):
-                    yield Family("linked", Pattern((atom,), (columns.atom(head, things, "s"),)))
+            for ends in ([A, B], [B, A]):
+                if columns.fits((body, [A]), (head, ends)):
+                    yield Family("linked", Pattern((atom,), (columns.atom(head, ends, "s"),)))
 
 
 def _counts(

@@ -75,7 +75,7 @@ def refuse_unclear_omissions(
                 )
 
 
-def closed_pairs(pairs: Iterable[tuple[Any, Any]]) -> list[tuple[Any, ...]]:
+def closed_pairs(pairs: Iterable[Sequence[Any]]) -> list[tuple[Any, ...]]:
     """Every two members, in both orders, of each cluster that the pairs connect."""
     clusters: dict[str, list[Any]] = {}
     for pair in pairs:

@@ -41,11 +41,11 @@ def cases_of(records: Iterable[Located]) -> list[Case]:
 
 
 def _case(record: Located) -> Case:
-    value, clusters = record.value, {}
+    value, clustered = record.value, frozenset[str]()
     if isinstance(value, Answer):
         value = value.json()
     if isinstance(value, dict) and "true" in value:
-        clusters = value.get("clusters") or {}
+        clustered = frozenset(value.get("clusters") or ())
         value = {"id": value.get("id"), "gold": value["true"]}
     instance = value if isinstance(value, Instance) else parse_instance(value, record.place)
     if instance.gold is None:
@@ -54,7 +54,7 @@ def _case(record: Located) -> Case:
         if rows is not None and not _are_rows(rows):
             raise InputError(f"expected '{name}' to be a list of lists of constants")
     fields: dict[str, Any] = vars(instance) | {"id": text_of(instance.id) or record.name}
-    return Case(**fields | {"clustered": frozenset(clusters)})
+    return replace(Case(**fields), clustered=clustered)
 
 
 def _are_rows(rows: object) -> bool:

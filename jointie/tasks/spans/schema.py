@@ -199,7 +199,7 @@ def _signature(relation: str, outcomes: Outcomes) -> Iterator[Finding]:
     )
     for head in sorted(heads):
         if (own := {tail for first, tail in usual if first == head}) != tails:
-            cases = Counter({it: n for it, n in outcomes.items() if head in dict(it)})
+            cases = Counter({it: n for it, n in outcomes.items() if any(p[0] == head for p in it)})
             yield Finding(
                 "signature",
                 f"From {spell(head)}, {relation} goes to {_either(own)}",
