@@ -89,7 +89,7 @@ class Sample:
                 for other, respelt in spellings(program, name, row):
                     atoms[other].append(respelt)
         for name in program.clustered_predicates:
-            atoms[name] = closed_pairs(atoms[name])
+            atoms[name] = [*closed_pairs(atoms[name])]
         return self._facts[at].new_child({name: Table(rows) for name, rows in atoms.items()})
 
     def _own_tables(self, instance: Instance) -> dict[str, Table]:
