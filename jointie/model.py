@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from jointie.keywords import known_keywords
 from jointie.mln.constants import text_of
-from jointie.mln.engine import Engine
+from jointie.mln.engine import FIRST_SHARE, Engine
 from jointie.mln.errors import InputError
 from jointie.mln.files import read_json
 from jointie.mln.grounding import MAX_SIZE
@@ -192,7 +192,7 @@ def _solved(engine: Engine, confident: bool, network: Network) -> list[tuple[Ans
     """Each with its atoms' probabilities, which also serve a system that has thresholds."""
     if not confident:
         return [(answer, {}) for answer in engine.best(network)]
-    engine = engine.sharing(0.5)
+    engine = engine.sharing(FIRST_SHARE)
     marginals = engine.marginals(network, tolerance=TOLERANCE)
     tables = (each.probabilities for each in marginals)
     return list(zip(engine.best(network, marginals), tables, strict=True))

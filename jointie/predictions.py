@@ -93,7 +93,8 @@ class Predictions(Iterator[Prediction], Tabular):
 
 
 def _graph(predictions: Iterable[Prediction]) -> Any:
-    nodes, edges = {}, []
+    nodes: dict[tuple[Any, ...], dict[str, Any]] = {}
+    edges = []
     for prediction in predictions:
         found = prediction.json()
         keys = [(prediction.id, it["start"], it["end"], it["label"]) for it in found["spans"]]

@@ -166,7 +166,8 @@ def _between(head: Located, tail: Located) -> tuple[int, int, int, int]:
     """The sentence, the last word of the left span, the word before the right one, and the gap's
     size with its direction. Spans that overlap have nothing between them."""
     (sentence, _, start), (_, end, _) = sorted((head, tail))
-    return sentence, start - 1, max(start, end) - 1, size(end - start) + BINS * (tail < head)
+    direction = BINS if tail < head else 0
+    return sentence, start - 1, max(start, end) - 1, size(end - start) + direction
 
 
 def _columns(rows: Sequence[tuple[int, ...]], count: int) -> Tensor:

@@ -62,7 +62,7 @@ def train(
     if rules and isinstance(task.systems.get(system), Baseline):
         raise InputError(f"the system '{system}' uses no rules; leave out --system or --rules")
     first, *others = (corpus_path(task, name, Path()) for name in corpora)
-    table = {
+    table: dict[str, Any] = {
         "task": task_name,
         "corpus": str(first),
         "rules": rules and str(rules),

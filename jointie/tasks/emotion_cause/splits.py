@@ -77,7 +77,8 @@ def _fold_files(folder: Path) -> dict[int, dict[str, Path]]:
             part = match[2] if match[2] in ("train", "test") else "valid"
             if (first := files.setdefault(int(match[1]), {}).setdefault(part, path)) != path:
                 raise InputError(f"{first.name} is the same part of this fold", Place(str(path)))
-    return {number + (0 in files): parts for number, parts in files.items()}  # ours count from 1
+    shift = 1 if 0 in files else 0  # ours count from 1
+    return {number + shift: parts for number, parts in files.items()}
 
 
 def _own_fold(

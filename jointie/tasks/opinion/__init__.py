@@ -88,7 +88,7 @@ class OpinionTask(Task[Sentence]):
             pairs = [pair for pair in product(*ends) if (link.label, *pair) in local]
             known = (probability(kinds[link.label], pair) for pair in pairs)
             chances = [it for it in known if it is not None]
-            return max(chances or [local[link.label, *pair] for pair in pairs], default=None)
+            return max(chances or [local[link.label, a, b] for a, b in pairs], default=None)
 
         labelled = atoms.label(document, scores, true)
         markup = self.markup(labelled)

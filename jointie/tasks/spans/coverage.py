@@ -30,8 +30,11 @@ class File(NamedTuple):
 
 def labels_in(passages: Iterable[Passage]) -> Counter[str]:
     """Types and relations, with their counts."""
-    items = (item for it in passages for item in (*it.entities, *it.links))
-    return Counter(item.label for item in items if item.label != UNTYPED)
+    counts: Counter[str] = Counter()
+    for passage in passages:
+        counts.update(it.label for it in passage.entities if it.label != UNTYPED)
+        counts.update(it.label for it in passage.links)
+    return counts
 
 
 def with_unannotated(corpora: Sequence[Sequence[File]]) -> list[list[File]]:
@@ -89,10 +92,8 @@ def marked_share(passages: Sequence[Passage]) -> float:
     """
     marked: Counter[tuple[str, tuple[str, ...]]] = Counter()
     for passage in passages:
-        words = passage.words
-        marked.update(
-            (it.label, tuple(words[slice(*passage.token_range(it))])) for it in passage.entities
-        )
+        words = tuple(passage.words)
+        marked.update((it.label, words[slice(*passage.token_range(it))]) for it in passage.entities)
     names: dict[tuple[str, ...], list[str]] = {}
     for label, name in marked:
         names.setdefault(name, []).append(label)

@@ -43,7 +43,7 @@ class Retagger(nn.Module):
         distance = torch.bucketize(torch.maximum(before, after), torch.tensor(SIZES))
         shift, scale = self.given(opinions.vectors)[:, None].chunk(2, 2)
         inputs = self.word(words)[sentence] * (1 + scale) + shift
-        inputs = inputs + self.places(distance + BINS * (before > 0)) / 2
+        inputs = inputs + self.places(distance + torch.where(before > 0, BINS, 0)) / 2
         lengths = torch.tensor([item.length for item in batch])[sentence]
         return self.emit(self.drop(both_ways(self.forwards, self.backwards, inputs, lengths)))
 

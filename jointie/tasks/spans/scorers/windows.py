@@ -168,7 +168,8 @@ def as_scores(
             seen_by[token].add(number)
         for typed, chance in reading.entities.items():
             entities[_moved(typed, window), typed[2]] += chance
-            best[_moved(typed, window), typed[2]] += typed in reading.best
+            if typed in reading.best:
+                best[_moved(typed, window), typed[2]] += 1
         bonuses |= {(_moved(it, window), it[2]): b for it, b in reading.bonuses.items() if b}
         for (head, tail, label), chance in reading.links.items():
             links[_moved(head, window), _moved(tail, window), label].append(chance)
