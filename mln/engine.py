@@ -282,7 +282,7 @@ class Engine:
             return list(map(qualified, answers, marginals))
         return self._per_instance(
             network,
-            lambda engine, part: answers_of(*engine.solve(part), guesses),
+            lambda engine, part: answers_of(*engine.solve(part), engine.time_limit, guesses),
             lambda answer: answer.status in ("optimal", "infeasible"),
         )
 

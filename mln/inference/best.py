@@ -16,14 +16,16 @@ from jointie.solvers.solver import Clock, Solver, solution_of
 WAIVERS_SHOWN = 10  # for one instance
 
 
-def answers_of(network: Network, solution: Solution, guesses: bool = False) -> list[Answer]:
+def answers_of(
+    network: Network, solution: Solution, time_limit: float | None, guesses: bool = False
+) -> list[Answer]:
     """One per instance; an infeasible one has a minimal conflict."""
     answers = network.answers(solution)
     if solution.status > Status.FEASIBLE:
         reached = network.true_atoms(solution.values)
         for number, answer in enumerate(answers):
             if answer.status == "infeasible":
-                answer.conflict = conflict(network, number)
+                answer.conflict = conflict(network, number, time_limit)
             elif answer.status == "unknown" and guesses:
                 answer.true = reached[number]
     return answers

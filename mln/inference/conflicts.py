@@ -16,6 +16,8 @@ from jointie.solvers.edits import only_rows
 from jointie.solvers.problem import Options, Solution
 from jointie.solvers.solver import DEFAULTS, Solver
 
+LEAST_SECONDS = 1.0  # for naming a conflict, which is worth a short wait past the limit
+
 
 def groundings(network: Network) -> Ints:
     """A number for each row's ground rule, as a hard one may take several; none for a helper's."""
@@ -33,10 +35,14 @@ def groundings(network: Network) -> Ints:
     return numbers.astype(np.int32)
 
 
-def conflict(network: Network, instance: int = 0) -> list[str]:
-    """Ground hard rules that cannot hold together, though they can without any one of them."""
+def conflict(network: Network, instance: int = 0, time_limit: float | None = None) -> list[str]:
+    """Ground hard rules that cannot hold together, though they can without any one of them.
+
+    If the time runs out, there may be rules to spare, or none at all.
+    """
     rows = np.flatnonzero(network.row_instance == instance)
-    found = numeric.conflict(only_rows(network.problem, rows), groundings(network)[rows])
+    seconds = None if time_limit is None else max(time_limit, LEAST_SECONDS)
+    found = numeric.conflict(only_rows(network.problem, rows), groundings(network)[rows], seconds)
     return [network.describe(row) for row in rows[found].tolist()]
 
 

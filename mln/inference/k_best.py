@@ -30,7 +30,7 @@ def k_best(
     ranked = [[answer] for answer in network.answers(solutions[0])]
     for instance, (best,) in enumerate(ranked):
         if best.status == "infeasible":
-            best.conflict = conflict(network, instance)
+            best.conflict = conflict(network, instance, options.time_limit)
     for rank, solution in enumerate(solutions[1:], 1):
         for answers, answer, count in zip(ranked, network.answers(solution), found, strict=False):
             if rank < count:

@@ -153,7 +153,8 @@ def marginals(
     results = []
     for at, instance in enumerate(network.instances):
         if at in infeasible:
-            result = Marginals(instance.id, "infeasible", None, 0.0, {}, conflict(network, at))
+            reasons = conflict(network, at, seconds)
+            result = Marginals(instance.id, "infeasible", None, 0.0, {}, reasons)
         elif np.isnan(log_z[at]):
             result = Marginals(instance.id, "sampled", None, float(errors[at]), tables[at])
         else:

@@ -74,7 +74,7 @@ def explain(
     reason = None
     if atom is not None and best.status <= Status.FEASIBLE:
         network, best, reason = why(network, best, atom, solver, options)
-    [answer] = answers_of(network, best)
+    [answer] = answers_of(network, best, options.time_limit)
     return _compared(network, answer, best.values, reason)
 
 

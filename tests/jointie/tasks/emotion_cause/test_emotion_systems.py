@@ -134,8 +134,8 @@ def test_the_sample_is_what_its_templates_make():
 @pytest.mark.parametrize("name", [name for name in manifest.shipped() if "rankcp" in name])
 def test_the_manifests_settings_are_valid(name):
     for experiment in manifest.load(manifest.find(name)).experiments.values():
-        for title, variant in experiment.variants.items():
-            for point in variant.points(title).values():
+        for title in experiment.variants:
+            for point in experiment.points(title).values():
                 scorer = point.scorer or "rankcp"
                 given = {**experiment.scorers.get(scorer, {}), **point.settings}
                 scoring.scorer_settings(TASK, scorer, given, Path())
