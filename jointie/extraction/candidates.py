@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from jointie.extraction.lattice import Lattice
+if TYPE_CHECKING:  # it is compiled, so slow to import
+    from jointie.extraction.lattice import Lattice
 
 TINY = 1e-4  # no probability counts as nearer than this to 0 or 1
 

@@ -22,6 +22,10 @@ def test_a_prediction_shows_its_spans_in_the_text_and_its_links(reader):
     reader.tab.set_content(prediction._repr_html_())
     assert reader.texts("mark") == [it["text"] for it in sorted(spans, key=lambda it: it["start"])]
     assert any(it.startswith("opinion Positive 0.") for it in reader.texts("sub"))
-    ends = ((it["label"], spans[it["from"]]["text"], spans[it["to"]]["text"]) for it in links)
-    assert reader.texts("div div")[1:] == ["{}: {} → {}".format(*it) for it in ends] != []
+    words = [span["text"] for span in spans]
+    lines = [
+        f"{it['label']} {it['confidence']:.2f}: {words[it['from']]} → {words[it['to']]}"
+        for it in links
+    ]
+    assert reader.texts("div div")[1:] == lines != []
     assert not reader.texts("b")
