@@ -47,7 +47,7 @@ def test_the_plugin_runs_from_a_manifest(site, monkeypatch):
     f1 = [find(results, it, "pair.f1", solver=solver)["value"] for it, solver in
           (("pipeline", None), ("ilp", "auto"))]  # fmt: skip
     assert f1[1] > f1[0] > 0
-    assert results["provenance"]["versions"]["jointie-coreference"] == "0.1.0"
+    assert results.provenance.versions["jointie-coreference"] == "0.1.0"
 
 
 def test_predictions_point_into_the_text(model, cli, tmp_path):
