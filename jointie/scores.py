@@ -30,6 +30,7 @@ SMALL_ARRAY = 10_000  # cells
 
 # Standard normal logits would pass for probabilities, by either test, once in a billion times.
 FEWEST_FRACTIONS = 20  # scores strictly between 0 and 1
+TINY_WEIGHT = 1e-4
 FEWEST_KEYS = 4  # whose labels' scores add up to 1
 
 
@@ -129,6 +130,8 @@ def refuse_probabilities(name: str, scores: Floats, totals: Floats | None = None
     fractions = scores[(scores > 0) & (scores < 1)]
     if len(np.unique(fractions)) < 2:  # marks, such as 0.5 for each
         return
+    if scores.max() < min(TINY_WEIGHT, 10 * np.median(fractions)):
+        return  # weights in a small unit; probabilities this low would span orders of magnitude
     is_softmax = totals is not None and len(totals) >= FEWEST_KEYS and abs(totals - 1).max() < 0.02
     if is_softmax or len(fractions) >= FEWEST_FRACTIONS:
         raise InputError(

@@ -224,3 +224,10 @@ def test_the_probabilities_of_a_childs_parents_come_back_where_no_cycle_is_possi
         assert found["Head", 2, 1] == pytest.approx(0.7)
     found = rules.marginals(Batch({"Head": shares[None]}), kind="probabilities")
     assert found["Head"][0, 2, 1] == pytest.approx(0.7)
+
+
+def test_tiny_weights_pass_but_not_the_low_probabilities_of_a_document_without_finds():
+    rules = Rules.parse("Pick(item)")
+    assert len(rules.best({"Pick": np.linspace(0.5e-7, 1.5e-7, 30)})["Pick"]) == 30
+    with pytest.raises(InputError, match="between 0 and 1"):
+        rules.best({"Pick": np.logspace(-9, -5, 30)})
