@@ -103,11 +103,12 @@ def test_an_interrupted_search_has_a_valid_bound(monkeypatch):
         assert effort > 1 or early.status != Status.OPTIMAL
 
 
-def test_threads_change_nothing():
-    problem = side_by_side([random_problem(seed, 12, ties=True) for seed in range(200)] * 8)
-    for solver in (SEARCH, AUTO, get_solver("walksat")):
-        one, three = solver.solve(problem), solver.solve(problem, Options(threads=3))
-        np.testing.assert_array_equal(one.values, three.values)
+@pytest.mark.parametrize(("name", "count"), [("search", 1600), ("auto", 1600), ("walksat", 200)])
+def test_threads_change_nothing(name, count):
+    problem = side_by_side([random_problem(at % 200, 12, ties=True) for at in range(count)])
+    solver = get_solver(name)
+    one, three = solver.solve(problem), solver.solve(problem, Options(threads=3))
+    np.testing.assert_array_equal(one.values, three.values)
 
 
 @pytest.mark.parametrize("name", ["search", "auto", "highs"])

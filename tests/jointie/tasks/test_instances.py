@@ -17,7 +17,7 @@ def write(path, *lines):
     return path
 
 
-def test_the_example_needs_no_python():
+def test_the_example_needs_no_python_and_is_set_against_its_strongest_baseline():
     path = EXAMPLE / "compare.toml"
     finished = run.run(manifest.load(path), path, jobs=1)
     systems = ("pipeline", "ilp", "mln", "mln-learned")
@@ -27,11 +27,7 @@ def test_the_example_needs_no_python():
     assert find(finished.results, "pipeline", "violations")["value"] > 0
     assert find(finished.results, "ilp", "violations")["value"] == 0
 
-
-def test_the_derived_baselines_keep_the_rules_and_one_of_them_is_the_strongest():
-    path = EXAMPLE / "compare.toml"
-    only = ["systems=['pipeline', 'cascade', 'greedy', 'ilp-tuned']"]
-    results = run.run(manifest.load(path, only), path, jobs=1).results
+    results = finished.results
     for name in ("cascade", "greedy"):
         row = find(results, name, "violations")
         assert (row["value"], row["solver"]) == (0, None)
