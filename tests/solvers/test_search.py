@@ -103,7 +103,7 @@ def test_an_interrupted_search_has_a_valid_bound(monkeypatch):
         assert effort > 1 or early.status != Status.OPTIMAL
 
 
-@pytest.mark.parametrize(("name", "count"), [("search", 1600), ("auto", 1600), ("walksat", 200)])
+@pytest.mark.parametrize(("name", "count"), [("search", 1600), ("auto", 1600), ("walksat", 400)])
 def test_threads_change_nothing(name, count):
     problem = side_by_side([random_problem(at % 200, 12, ties=True) for at in range(count)])
     solver = get_solver(name)

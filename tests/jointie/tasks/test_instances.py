@@ -31,9 +31,9 @@ def test_the_example_needs_no_python_and_is_set_against_its_strongest_baseline()
     for name in ("cascade", "greedy"):
         row = find(results, name, "violations")
         assert (row["value"], row["solver"]) == (0, None)
-    [main] = [it for it in results.comparisons if it.main]
     baselines = [it for it in results.experiments[0].systems if it.solver is None]
-    assert main.baseline == max(baselines, key=lambda it: it.dev).system
+    strongest = max(baselines, key=lambda it: it.dev).system
+    assert {it.baseline for it in results.comparisons if it.main} == {strongest}
 
 
 def test_a_bias_spares_the_labels_that_are_not_counted():
