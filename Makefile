@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 
 .PHONY: ilp-vs-mln tables publish figures data bench docs test test-lowest lint
 
@@ -33,7 +33,7 @@ docs: .venv/all  ## the manual as a searchable site, in build/site
 
 test: .venv/all
 	$(BIN)/jointie compile
-	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4
 
 WITHOUT_EXTRAS := tests/mln/test_{parser,questions,learning}.py tests/jointie/{cli,evaluation} \
 	tests/jointie/test_{cache,data,decode,settings}.py tests/jointie/runner/test_run.py \
